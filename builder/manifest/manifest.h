@@ -1,0 +1,44 @@
+#pragma once
+/* A checked and normalised manifest. Absent values are NULL or empty. */
+#include "builder/sources/locations.h"
+#include "images/config.h"
+#include "verify/expect.h"
+
+struct copied_file {
+	const char *from, *to;
+};
+
+struct manifest {
+	const char *path, *dir; /* absolute. Local paths below stay as written, relative to `dir` */
+	const char *name;
+	const char *base; /* debian:12, docker://REF, oci:DIR */
+	const char *python;
+	const char *framework;	       /* torch, jax, cupy, tensorflow; NULL for none */
+	const char *framework_version; /* a PEP 440 specifier such as "==2.11.0" */
+	const char *cuda;	       /* X, X.Y or X.Y.Z */
+	const char *nccl, *driver;
+	struct gpus gpus;
+	struct strlist requirement_files;
+	/* PEP 508, paths and URLs. These four include what the requirement files hold. */
+	struct strlist packages, constraints, overrides;
+	struct pairs hashes; /* normalised name -> the allowed SHA-256s, separated by spaces */
+	struct strlist toolkit_parts;
+	const char *toolkit_from; /* redist, pypi, conda-forge */
+	struct strlist system, extensions;
+	bool jit, bytecode;
+	VEC(struct copied_file) files;
+	struct image_config image; /* platform (never NULL), env, user, workdir, entrypoint, cmd, labels */
+	int64_t as_of;		   /* uploads from this Unix time on are ignored; 0: none */
+	struct locations sources;
+	struct expectation verify; /* only commands, ignore, min_busbw and transport */
+};
+
+/* `assignments` are the --set arguments, or NULL. Errors give file, line and column. */
+MUST_CHECK int manifest_load(struct manifest *out, struct arena *arena, const char *path,
+			     const struct strlist *assignments, struct error *err);
+MUST_CHECK int manifest_parse(struct manifest *out, struct arena *arena, struct span text, const char *path,
+			      const struct strlist *assignments, struct error *err);
+/* Self-contained YAML that parses to the same manifest, without `sources` or credentials. */
+const char *manifest_normalised(struct arena *arena, const struct manifest *manifest);
+/* The keys that decide resolution, as a lock records them. */
+struct pairs manifest_request(struct arena *arena, const struct manifest *manifest);

@@ -1,0 +1,31 @@
+#pragma once
+/* Manifest to lock. */
+#include "builder/builder.h"
+
+struct resolve_options {
+	const struct lock *previous;	 /* its versions are kept where they still fit; or NULL */
+	struct strlist upgrade_packages; /* except these */
+	int64_t as_of;			 /* as in the manifest; the earlier of the two counts */
+};
+
+MUST_CHECK int resolve_manifest(struct lock *out, struct arena *arena, const struct builder *builder,
+				const struct resolve_options *options, struct error *err);
+
+/* The steps, in their order. Each adds to the lock and may read what the earlier ones wrote. */
+struct resolution {
+	struct arena *arena;
+	const struct builder *builder;
+	struct resolve_options options; /* as_of already merged */
+	struct lock *lock;
+};
+
+/* Sets base, base_date, glibc and gcc, and python and python_executable if the base's own serves. */
+MUST_CHECK int resolve_base(struct resolution *resolution, struct error *err);
+/* Takes Python from conda-forge where the base did not set it. */
+MUST_CHECK int resolve_interpreter(struct resolution *resolution, struct error *err);
+/* The venv's packages. Sets framework, cuda and nccl, and toolkit where the framework pins a release. */
+MUST_CHECK int resolve_packages(struct resolution *resolution, struct error *err);
+/* The toolkit's parts that the packages do not bring, and a host compiler if nvcc refuses the base's. */
+MUST_CHECK int resolve_toolkit(struct resolution *resolution, struct error *err);
+/* What the KIND_SOURCE packages need in order to be built. */
+MUST_CHECK int resolve_build_tools(struct resolution *resolution, struct error *err);

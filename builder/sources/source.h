@@ -1,0 +1,16 @@
+#pragma once
+/* The interface of a source of locked files. builder/sources/source.c lists them. */
+#include "builder/builder.h"
+
+struct source {
+	const char *name; /* as in a lock */
+	/* Brings the file into the store. Called from several threads, and only for files that it lacks. */
+	int (*fetch)(struct blob *out, struct arena *arena, const struct builder *builder, const struct lock *lock,
+		     const struct locked_package *package, struct error *err);
+};
+
+/* From the store if it is there, else from the package's source. */
+MUST_CHECK int source_fetch(struct blob *out, struct arena *arena, const struct builder *builder,
+			    const struct lock *lock, const struct locked_package *package, struct error *err);
+/* Everything in the lock, in parallel and largest first. */
+MUST_CHECK int source_fetch_all(const struct builder *builder, const struct lock *lock, struct error *err);

@@ -1,0 +1,50 @@
+#pragma once
+/* The cache: downloads by content, index pages by URL, and what was derived from them.
+ * Safe across threads and processes. */
+#include "common/arena.h"
+#include "common/error.h"
+
+struct store {
+	const char *dir;
+	bool offline; /* nothing is asked of the network; file: URLs still work */
+};
+
+/* `dir` NULL: ENVBUILD_CACHE, else under XDG_CACHE_HOME. Holds off pruning until the arena ends. */
+MUST_CHECK int store_open(struct store *out, struct arena *arena, const char *dir, bool offline, struct error *err);
+/* A folder of the store's, made if needed. "tmp" is for staging; those under "derived/" can be made again. */
+MUST_CHECK int store_area(const char **path, struct arena *arena, const struct store *store, const char *name,
+			  struct error *err);
+
+struct blob {
+	const char *path, *sha256;
+	uint64_t size;
+};
+
+/* A damaged entry is dropped and counts as absent. */
+bool store_find(struct blob *out, struct arena *arena, const struct store *store, const char *sha256);
+/* Downloads unless present: resumed, retried, hashed while streaming, with progress. `sha256` may be NULL and `size`
+ * 0. A wrong hash is ERR_INTEGRITY and leaves nothing behind. Returns 1, with `err` set, if the server has no such
+ * file. */
+MUST_CHECK int store_download(struct blob *out, struct arena *arena, const struct store *store, const char *url,
+			      const char *sha256, uint64_t size, struct error *err);
+/* Copies a local file in. `sha256` may be NULL. */
+MUST_CHECK int store_import(struct blob *out, struct arena *arena, const struct store *store, const char *path,
+			    const char *sha256, struct error *err);
+
+struct page {
+	bool found; /* false for 403, 404 and 410 */
+	int status;
+	const char *url;  /* after redirects, for resolving links */
+	const char *type; /* Content-Type, or "" */
+	const char *path; /* the body as a file */
+	struct span body; /* mapped, and not NUL-terminated */
+};
+
+/* An index page: revalidated each time, or the kept copy when offline. `accept` may be NULL.
+ * A file: URL of a folder gives its index.html, else a listing in HTML. */
+MUST_CHECK int store_page(struct page *out, struct arena *arena, const struct store *store, const char *url,
+			  const char *accept, struct error *err);
+
+/* Small facts that never change for their key, such as a wheel's METADATA by the wheel's hash. */
+bool store_recall(struct span *out, struct arena *arena, const struct store *store, const char *topic, const char *key);
+void store_remember(const struct store *store, const char *topic, const char *key, struct span value);

@@ -1,0 +1,21 @@
+#pragma once
+/* Messages for people, on stderr. Safe in threads; control characters are escaped. */
+#include "common/arena.h"
+
+void log_set_quiet(bool quiet);
+void log_info(const char *format, ...) PRINTF_LIKE(1, 2);
+void log_warning(const char *format, ...) PRINTF_LIKE(1, 2);
+/* Only with ENVBUILD_DEBUG set; shows the seconds since the start. */
+void log_debug(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* A bar on a terminal; in a log, a plain line at the end and every few seconds. */
+struct progress;
+struct progress *progress_start(const char *label, uint64_t total_bytes); /* 0: unknown */
+void progress_set(struct progress *progress, uint64_t done_bytes);
+void progress_end(struct progress *progress);
+DEFINE_POINTER_CLEANUP(progress, struct progress, progress_end)
+
+/* "1.2 GB" */
+const char *format_size(struct arena *arena, uint64_t bytes);
+/* A command's result for people, on stdout, escaped likewise. */
+void print_text(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -1,0 +1,36 @@
+#pragma once
+/* Child processes, each in a process group of its own so that none outlives its time limit. */
+#include "common/buf.h"
+#include "common/error.h"
+#include "common/strlist.h"
+
+struct process {
+	struct strlist argv;	 /* argv[0] is looked up in the PATH of `env` */
+	const struct pairs *env; /* the whole environment; NULL inherits ours */
+	const char *workdir;
+	struct span input;   /* its stdin */
+	double time_limit;   /* seconds; 0 is none */
+	bool merge_output;   /* stderr goes to `out` too */
+	bool inherit_output; /* it writes to our stderr instead of being captured */
+	/* If set, the child calls this instead of running argv, and exits with the result. */
+	int (*body)(void *context);
+	void *context;
+};
+
+struct process_result {
+	int status; /* the exit status, or 128 + signal; 127 if it could not be started */
+	int signal;
+	bool timed_out;
+	struct span out, errors; /* NUL-terminated; the last 16 MiB of each */
+};
+
+/* Fails only if no child could be made; how the child fared is in `result`. Safe in threads. */
+MUST_CHECK int process_run(struct process_result *result, struct arena *arena, const struct process *process,
+			   struct error *err);
+/* "exited with status 2", "was killed by SIGSEGV", "ran out of time". */
+const char *process_outcome(struct arena *arena, const struct process_result *result);
+/* The program's path in a colon-separated list, or NULL. */
+const char *process_find_program(struct arena *arena, const char *name, const char *search_path);
+/* An in-memory executable, open until the arena ends; `path` runs it in us and in our children. */
+MUST_CHECK int process_stage_program(const char **path, struct arena *arena, const char *name, struct span image,
+				     struct error *err);

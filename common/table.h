@@ -1,0 +1,11 @@
+#pragma once
+/* The tables in data/: one row a line, columns between '|', comments after '#'. */
+#include "common/strlist.h"
+
+struct table {
+	VEC_FIELDS(struct strlist);
+};
+
+/* The rows of the user's file `name` in ENVBUILD_DATA (default XDG_CONFIG_HOME/envbuild), then the built-in ones,
+ * so the first match wins. Every row is padded with "" to `columns`. Read once and kept; safe in threads. */
+const struct table *table_get(const char *name, struct span built_in, size_t columns);

@@ -1,0 +1,30 @@
+#pragma once
+/* Growing arrays in an arena. A zeroed one is valid and empty; pushing may move the items. */
+#include "common/arena.h"
+
+#define VEC_FIELDS(type) \
+	type *items; \
+	size_t len, capacity
+#define VEC(type) \
+	struct { \
+		VEC_FIELDS(type); \
+	}
+
+void *vec_grow(struct arena *arena, void *items, size_t len, size_t *capacity, size_t item_size)
+	__attribute__((returns_nonnull));
+
+/* Appends the value and yields a pointer to it. */
+#define vec_push(arena, vec, ...) \
+	({ \
+		__auto_type vec_ = (vec); \
+		__typeof__(*vec_->items) value_ = (__VA_ARGS__); \
+		vec_->items = vec_grow(arena, vec_->items, vec_->len, &vec_->capacity, sizeof(__typeof__(value_))); \
+		vec_->items[vec_->len] = value_; \
+		&vec_->items[vec_->len++]; \
+	})
+
+/* `item` points at each element in turn. */
+#define vec_each(item, vec) for (__auto_type item = (vec)->items; item && item < (vec)->items + (vec)->len; item++)
+
+#define vec_sort(vec, compare) \
+	((vec)->len ? qsort((vec)->items, (vec)->len, sizeof(__typeof__(*(vec)->items)), compare) : (void)0)

@@ -1,0 +1,27 @@
+#pragma once
+/* What is expected of an environment. In an image it is /etc/envbuild/expect.json. */
+#include "common/json.h"
+#include "verify/gpu.h"
+
+struct ignore_rule {
+	const char *code, *file, *package, *library; /* globs; NULL matches anything */
+	const char *reason;
+};
+
+struct expectation {
+	struct gpus gpus;
+	const char *driver, *cuda, *nccl; /* NULL: no demand */
+	const char *framework;
+	bool jit, nvcc;	  /* asked for, so a missing part is an error and not a warning */
+	struct pairs env; /* the image's variables, for trees that come without an image configuration */
+	struct strlist commands;
+	VEC(struct ignore_rule) ignore;
+	double min_busbw; /* GB/s; 0: no demand */
+	const char *transport;
+};
+
+json_t *expectation_to_json(const struct expectation *expectation);
+MUST_CHECK int expectation_from_json(struct expectation *out, struct arena *arena, const json_t *json,
+				     struct error *err);
+/* Reads the tree's expect.json; `out` is empty if there is none. */
+MUST_CHECK int expectation_load(struct expectation *out, struct arena *arena, const char *root, struct error *err);

@@ -1,0 +1,63 @@
+#pragma once
+/* The result of a verification. Its JSON form is public. */
+#include "common/buf.h"
+#include "verify/expect.h"
+
+enum severity { SEVERITY_ERROR, SEVERITY_WARNING, SEVERITY_NOTE };
+enum check_status { CHECK_PASSED, CHECK_FAILED, CHECK_SKIPPED, CHECK_NOT_APPLICABLE };
+enum verdict { VERDICT_PASS, VERDICT_PARTIAL, VERDICT_FAIL };
+
+struct finding {
+	const char *code;
+	enum severity severity;
+	const char *check; /* the check that it fails; report_add fills in the running one */
+	const char *package, *file, *library;
+	const char *provider; /* the package that should supply the symbols */
+	const char *node;     /* in a check across nodes */
+	int sm;		      /* or 0 */
+	struct strlist symbols;
+	struct strlist files; /* every file that this one cause touches, where there are several */
+	const char *message, *fix;
+};
+
+struct check_result {
+	const char *name;
+	enum check_status status;
+	const char *reason; /* why it did not run, or a few words on what it covered */
+	double seconds;
+	json_t *details; /* measurements; owned by the report's arena */
+};
+
+struct gpu_result {
+	struct gpu gpu;
+	bool target, live;
+};
+
+struct report {
+	struct arena *arena;
+	const char *image;
+	const char *running_check;
+	VEC(struct check_result) checks;
+	VEC(struct gpu_result) gpus;
+	VEC(struct finding) findings;
+};
+
+/* Strings are borrowed: put them in the report's arena. The result is valid until the next call. */
+struct finding *report_add(struct report *report, struct finding finding);
+/* Adds the check, or updates the one of this name. */
+struct check_result *report_set_check(struct report *report, const char *name, enum check_status status,
+				      const char *reason);
+const struct check_result *report_find_check(const struct report *report, const char *name);
+void report_mark_gpu(struct report *report, struct gpu gpu, bool target, bool live);
+/* Turns ignored findings into notes, sorts the findings, and fails exactly the checks that have an error. */
+void report_conclude(struct report *report, const struct expectation *expectation);
+enum verdict report_verdict(const struct report *report);
+const char *verdict_name(enum verdict verdict);
+const char *severity_name(enum severity severity);
+
+json_t *finding_to_json(const struct finding *finding);
+json_t *report_to_json(const struct report *report);
+MUST_CHECK int report_from_json(struct report *out, struct arena *arena, const json_t *json, struct error *err);
+void finding_write_text(struct buf *out, const struct finding *finding, bool colour);
+void report_write_text(struct buf *out, const struct report *report, bool colour);
+void report_write_junit(struct buf *out, const struct report *report);

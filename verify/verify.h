@@ -1,0 +1,17 @@
+#pragma once
+/* Runs the checks. */
+#include "verify/check.h"
+
+enum gpu_demand { GPU_OPTIONAL, GPU_ANY, GPU_ALL_TARGETS };
+
+/* From the files alone. */
+MUST_CHECK int verify_static(struct verification *verification, struct error *err);
+/* Only inside the environment. */
+MUST_CHECK int verify_live(struct verification *verification, struct error *err);
+void verify_skip_static(struct report *report, const char *reason);
+void verify_skip_live(struct report *report, const char *reason);
+
+/* The value of --require-gpu: NULL, "" or "targets". */
+MUST_CHECK int gpu_demand_parse(enum gpu_demand *out, const char *text, struct error *err);
+/* 0, EXIT_VERIFICATION_FAILED, or -1 with ERR_HOST where the demand was not met. */
+MUST_CHECK int verify_outcome(const struct report *report, enum gpu_demand demand, struct error *err);

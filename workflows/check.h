@@ -1,0 +1,15 @@
+#pragma once
+/* Verifies a target: from its files, then by running envbuild-verify inside it. */
+#include "verify/verify.h"
+#include "workflows/target.h"
+
+struct check_options {
+	bool static_only;
+	const char *network; /* none, host, or NULL for the default */
+	int time_limit;	     /* seconds for one live step; 0 is its default */
+};
+
+MUST_CHECK int check_target(struct report *out, struct arena *arena, const struct settings *settings,
+			    const struct target *target, const struct check_options *options, struct error *err);
+/* The envbuild-verify program for this platform; empty if we have none. */
+struct span check_verifier_program(const struct platform *platform);

@@ -1,0 +1,26 @@
+#pragma once
+/* A TARGET: a build's folder, a rootfs, an OCI layout or archive, docker://REF, a venv or conda folder, or a Python
+ * executable. */
+#include "images/config.h"
+#include "images/runner/runner.h"
+#include "verify/environment.h"
+#include "verify/expect.h"
+#include "workflows/settings.h"
+
+struct target {
+	struct environment_location location;
+	bool in_place;	   /* the user's own venv, with no container */
+	const char *image; /* its digest, or NULL */
+	struct image_config config;
+	struct expectation expectation;
+};
+
+/* An image is unpacked for as long as the arena lives. */
+MUST_CHECK int target_open(struct target *out, struct arena *arena, const struct settings *settings, const char *name,
+			   struct error *err);
+/* A container with the target's variables, user and GPUs, and no network; the caller sets argv. */
+MUST_CHECK int target_container(struct container *out, struct arena *arena, const struct settings *settings,
+				const struct target *target, struct error *err);
+/* Runs the command in a container with no network, or in place, and captures its output. */
+MUST_CHECK int target_capture(struct process_result *result, struct arena *arena, const struct settings *settings,
+			      const struct target *target, const struct process *command, struct error *err);
