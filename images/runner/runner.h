@@ -1,0 +1,27 @@
+#pragma once
+/* Runs a command in a rootfs through user, mount and PID namespaces. The rootfs is never changed. */
+#include "common/process.h"
+
+struct bind_mount {
+	const char *host, *inside;
+	bool writable;
+};
+
+struct container {
+	const char *rootfs;
+	struct strlist argv;
+	struct pairs env; /* the whole environment, less what the runner adds for GPUs and bytecode */
+	const char *user, *workdir;
+	VEC(struct bind_mount) mounts; /* a mount point need not exist in the rootfs */
+	bool host_network;	       /* else loopback alone */
+	bool gpus;
+	const char *bytecode_cache; /* a host folder for PYTHONPYCACHEPREFIX, or NULL */
+};
+
+/* Fails with ERR_HOST and the way to enable namespaces. */
+MUST_CHECK int runner_available(struct error *err);
+/* On our stdin, stdout and stderr, passing signals on. `status` is the exit status, or 128 + signal. */
+MUST_CHECK int runner_attach(int *status, const struct container *container, struct error *err);
+/* `how` gives the input, the time limit and where output goes; its argv and env are not used. */
+MUST_CHECK int runner_capture(struct process_result *result, struct arena *arena, const struct container *container,
+			      const struct process *how, struct error *err);
