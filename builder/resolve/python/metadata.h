@@ -1,0 +1,15 @@
+#pragma once
+/* What resolution needs of a distribution's core metadata: a wheel's METADATA or an sdist's PKG-INFO. */
+#include "builder/resolve/python/requirement.h"
+
+struct metadata {
+	const char *name; /* normalised */
+	const char *version;
+	const char *requires_python; /* or NULL */
+	struct requirements requirements;
+	struct strlist extras;
+	bool requirements_static; /* an sdist's promise that a wheel built from it has the same (PEP 643) */
+};
+
+/* Failures are ERR_INPUT. */
+MUST_CHECK int metadata_parse(struct metadata *out, struct arena *arena, struct span text, struct error *err);

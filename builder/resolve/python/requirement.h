@@ -1,0 +1,29 @@
+#pragma once
+/* Requirements such as "web[fast]>=2; python_version < '3.12'" (PEP 508). */
+#include "builder/resolve/python/marker.h"
+#include "builder/resolve/python/version.h"
+
+struct requirement {
+	const char *name;      /* normalised */
+	struct strlist extras; /* normalised */
+	struct specifier specifier;
+	const char *url;	     /* after "@", or NULL */
+	const struct marker *marker; /* or NULL */
+};
+
+struct requirements {
+	VEC_FIELDS(struct requirement);
+};
+
+/* Lower case, with one "-" for each run of "-", "_" and "." (PEP 503). */
+char *project_name_normalise(struct arena *arena, struct span name);
+bool project_name_valid(struct span name);
+
+/* Failures are ERR_INPUT. */
+MUST_CHECK int requirement_parse(struct requirement *out, struct arena *arena, const char *text, struct error *err);
+/* Whether an entry of a manifest is a bare path or URL ("./ours", "a-1-py3-none-any.whl", "git+https://..."). */
+bool requirement_is_location(const char *text);
+/* As requirement_parse, but a bare path or URL is taken too, with extras and a marker if it has them. It is left in
+ * `url` as written. `name` is then NULL unless a wheel's file name or "#egg=" tells it. */
+MUST_CHECK int requirement_parse_entry(struct requirement *out, struct arena *arena, const char *text,
+				       struct error *err);
