@@ -1,0 +1,7 @@
+#pragma once
+/* Gives a container this host's GPUs. */
+#include "images/runner/runner.h"
+
+/* Adds the device nodes, the driver's libraries and programs, and InfiniBand to the container's mounts, and the
+ * variables that make them visible to its environment. Does nothing on a host without a driver. */
+MUST_CHECK int runner_add_gpus(struct container *container, struct arena *arena, struct error *err);

@@ -1,0 +1,6 @@
+#pragma once
+/* The checks that execute the environment, in the order in which they must run. */
+#include "verify/check.h"
+
+extern const struct check check_host, check_imports, check_kernels, check_cuda_libraries, check_nvcc, check_device_code,
+	check_framework, check_loaded_libraries, check_commands, check_nccl;

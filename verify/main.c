@@ -1,0 +1,184 @@
+/* envbuild-verify: checks the tree that it runs in. */
+#include "common/dotted.h"
+#include "common/file.h"
+#include "common/log.h"
+#include "common/options.h"
+#include "common/path.h"
+#include "common/product.h"
+#include "verify/verify.h"
+
+#include <stdio.h>
+
+#define PROGRAM "envbuild-verify"
+
+static const struct option_spec options[] = {
+	{ "json", 0, NULL, "print the report as JSON" },
+	{ "junit", 0, "FILE", "also write the report as JUnit XML" },
+	{ "gpu", 0, "NAME", "a GPU to check for, instead of the image's; repeats" },
+	{ "driver", 0, "VERSION", "the oldest host driver to support" },
+	{ "static", 0, NULL, "check the files and execute nothing" },
+	{ "require-gpu", 0, "[=targets]", "exit 5 unless the GPU checks ran (on every target GPU)" },
+	{ "time-limit", 0, "SECONDS", "for each live step" },
+	{ "python", 0, "PATH", "the Python to check, instead of the first on PATH" },
+	{ "min-busbw", 0, "GB/S", "the least all-reduce bus bandwidth to accept" },
+	{ "transport", 0, "NAME", "what NCCL must use: ib, efa, nvlink, p2p, shm or socket" },
+	{ "continue", 0, NULL, "add the live checks to the unfinished verification on stdin" },
+	{ "quiet", 'q', NULL, "print the report and nothing else" },
+	{ "version", 0, NULL, "print the version" },
+	{ "help", 'h', NULL, "print this help" },
+	{ 0 },
+};
+
+struct request {
+	struct expectation expectation;
+	struct report report;
+	const char *python;
+	int time_limit;
+	enum gpu_demand demand;
+};
+
+/* From `envbuild verify`, which has done the static checks outside. */
+static int read_unfinished(struct request *request, struct arena *arena, struct error *err)
+{
+	AUTO(buf) struct buf text = BUF_INIT;
+	json_t *json;
+	if (fd_read_all(&text, STDIN_FILENO, "stdin", err) < 0 || json_parse(&json, arena, buf_span(&text), err) < 0 ||
+	    expectation_from_json(&request->expectation, arena, json_object_get(json, "expect"), err) < 0 ||
+	    report_from_json(&request->report, arena, json_object_get(json, "report"), err) < 0)
+		return error_wrap(err, "reading the verification to continue");
+	request->python = json_get_str(json, "python");
+	request->time_limit = (int)json_number_value(json_object_get(json, "time_limit"));
+	return 0;
+}
+
+static int override_expectation(struct expectation *expectation, struct arena *arena, const struct arguments *arguments,
+				struct error *err)
+{
+	struct strlist names = option_values(arena, arguments, "gpu");
+	if (names.len)
+		expectation->gpus = (struct gpus){ 0 };
+	vec_each (name, &names)
+		if (gpu_parse(vec_push(arena, &expectation->gpus, (struct gpu){ 0 }), arena, *name, err) < 0)
+			return -1;
+
+	const char *driver = option_value(arguments, "driver"), *busbw = option_value(arguments, "min-busbw");
+	if (driver && !dotted_valid(driver))
+		return error_set(err, ERR_INPUT, "--driver takes a version such as 580 or 570.86, not '%s'", driver);
+	if (busbw && (!dotted_valid(busbw) || dotted_part_count(busbw) > 2))
+		return error_set(err, ERR_INPUT, "--min-busbw takes a number of GB/s, not '%s'", busbw);
+	expectation->driver = driver ?: expectation->driver;
+	expectation->min_busbw = busbw ? strtod(busbw, NULL) : expectation->min_busbw;
+	expectation->transport = option_value(arguments, "transport") ?: expectation->transport;
+	return 0;
+}
+
+static int read_request(struct request *request, struct arena *arena, const struct arguments *arguments,
+			struct error *err)
+{
+	if (arguments->operands.len || arguments->command.len) {
+		error_format(err, ERR_INPUT,
+			     "there is no target to name: this program checks the tree that it runs in");
+		return error_hint(err, "use --python PATH for another Python, or `envbuild verify TARGET`");
+	}
+	request->report.arena = arena;
+	if (gpu_demand_parse(&request->demand, option_value(arguments, "require-gpu"), err) < 0)
+		return -1;
+	if (option_given(arguments, "continue") ? read_unfinished(request, arena, err) < 0
+						: expectation_load(&request->expectation, arena, "/", err) < 0)
+		return -1;
+	request->python = option_value(arguments, "python") ?: request->python;
+	if (option_count(&request->time_limit, arguments, "time-limit", err) < 0)
+		return -1;
+	return override_expectation(&request->expectation, arena, arguments, err);
+}
+
+static int run_checks(struct verification *verification, const struct arguments *arguments, struct error *err)
+{
+	if (!option_given(arguments, "continue") && verify_static(verification, err) < 0)
+		return -1;
+	if (option_given(arguments, "static"))
+		verify_skip_live(verification->report, "--static was given");
+	else if (verify_live(verification, err) < 0)
+		return -1;
+	report_conclude(verification->report, verification->expectation);
+	return 0;
+}
+
+static int print_report(const struct report *report, const struct arguments *arguments, struct error *err)
+{
+	AUTO(buf) struct buf text = BUF_INIT;
+	if (option_given(arguments, "json")) {
+		json_print(json_keep(report->arena, report_to_json(report)));
+	} else {
+		report_write_text(&text, report, isatty(STDOUT_FILENO) && !getenv("NO_COLOR"));
+		fputs(buf_str(&text), stdout);
+	}
+	const char *junit_path = option_value(arguments, "junit");
+	if (!junit_path)
+		return 0;
+	AUTO(buf) struct buf junit = BUF_INIT;
+	report_write_junit(&junit, report);
+	return file_write(junit_path, buf_span(&junit), 0644, err);
+}
+
+static int verify_here(struct arena *arena, const struct arguments *arguments, struct error *err)
+{
+	struct request request = { 0 };
+	if (read_request(&request, arena, arguments, err) < 0)
+		return -1;
+
+	/* Not every scheduler applies an image's variables; what it did set wins. */
+	struct environment_location location = {
+		.root = "/",
+		.python = request.python ? path_absolute(arena, NULL, request.python) : NULL,
+		.jobs = (int)sysconf(_SC_NPROCESSORS_ONLN),
+	};
+	struct pairs given = pairs_from_environ(arena);
+	pairs_set_all(arena, &location.env, &request.expectation.env);
+	pairs_set_all(arena, &location.env, &given);
+
+	struct environment environment;
+	struct verification verification = {
+		.arena = arena,
+		.environment = &environment,
+		.expectation = &request.expectation,
+		.report = &request.report,
+		.time_limit = request.time_limit,
+	};
+	if (environment_open(&environment, arena, &location, err) < 0 ||
+	    run_checks(&verification, arguments, err) < 0 || print_report(&request.report, arguments, err) < 0)
+		return -1;
+	return verify_outcome(&request.report, request.demand, err);
+}
+
+static int run(struct arena *arena, int argc, char **argv, struct error *err)
+{
+	struct arguments arguments;
+	if (options_parse(&arguments, arena, (const struct option_spec *const[]){ options, NULL }, argc - 1, argv + 1,
+			  err) < 0)
+		return -1;
+	if (option_given(&arguments, "help")) {
+		puts("usage: " PROGRAM
+		     " [OPTIONS]\n\nChecks the environment that it runs in: its files, then its code on "
+		     "the GPUs.\n");
+		options_print(options);
+		return 0;
+	}
+	if (option_given(&arguments, "version")) {
+		puts(PROGRAM " " ENVBUILD_VERSION);
+		return 0;
+	}
+	log_set_quiet(option_given(&arguments, "quiet"));
+	return verify_here(arena, &arguments, err);
+}
+
+int main(int argc, char **argv)
+{
+	AUTO(arena) struct arena arena = ARENA_INIT;
+	struct error err = ERROR_INIT;
+	int status = run(&arena, argc, argv, &err);
+	if (status >= 0)
+		return status;
+	error_print(&err, PROGRAM);
+	return error_exit_code(&err);
+}
