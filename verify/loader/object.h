@@ -1,0 +1,53 @@
+#pragma once
+/* A native file of the environment. Each is read once, however many names lead to it. */
+#include "verify/elf/elf.h"
+#include "verify/environment.h"
+
+/* How much its package depends on it, most first. A library has the need of its neediest user. */
+enum need {
+	NEED_IMPORTED, /* importing the package loads it */
+	NEED_EXPECTED, /* ordinary use loads it, as far as the files tell */
+	NEED_OPTIONAL, /* a back end, a plugin, or a library that nothing is seen to load */
+	NEED_UNUSED,   /* an alternative that is not the chosen one, such as the build for another CUDA */
+};
+
+struct objects {
+	VEC_FIELDS(struct object *);
+};
+
+struct object {
+	const char *path;		  /* inside the tree, symlinks resolved */
+	const struct distribution *owner; /* or NULL */
+	struct span bytes;		  /* mapped */
+	struct elf elf;			  /* zeroed if there is `damage` */
+	const char *damage;		  /* why no loader can use the file, or NULL */
+	bool foreign;			  /* the damage is that it was built for another machine */
+
+	/* The model fills in the rest. */
+	const char *module; /* "torch._C" for an extension that this Python can import, else NULL */
+	enum need need;
+	bool entry;		     /* Python or a library opens it by name; the others load as dependencies */
+	bool loadable;		     /* an entry that the loader would accept, with all that it needs */
+	struct strlist import_first; /* modules to import before opening an entry: "torch" */
+	struct objects loads;	     /* an entry and its dependencies, in the loader's order */
+	const struct loader *loader; /* the process in which it was judged; NULL if nothing loads it */
+};
+
+static inline bool object_is_required(const struct object *object)
+{
+	return object->need <= NEED_EXPECTED;
+}
+
+/* Its soname, else its file's name. */
+const char *object_name(const struct object *object);
+bool objects_have(const struct objects *objects, const struct object *object);
+
+struct object_store {
+	struct arena *arena;
+	const struct environment *environment;
+	struct map by_path; /* every path that was tried, NULL where there is no file */
+	struct objects all;
+};
+
+/* NULL if there is no such file. One that is not usable ELF comes back with `damage`. */
+struct object *object_open(struct object_store *store, const char *path);

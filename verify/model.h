@@ -1,0 +1,27 @@
+#pragma once
+/* What would load in an environment, worked out from its files: each package is "imported" in a model of glibc's
+ * loader, and then each of its other native objects is opened. */
+#include "verify/check.h"
+#include "verify/loader/object.h"
+
+struct model {
+	struct arena *arena;
+	const struct environment *environment;
+	/* Every shared object of the installed packages, and every library that one of them loads. */
+	struct objects objects;
+};
+
+/* Built on first use. Damage is recorded in the objects, so this cannot fail. */
+struct model *model_get(struct verification *verification);
+
+/* The file that dlopen(soname) would give if `from` called it, or NULL. Libraries already loaded come first, as
+ * they do in a process. With no `from`: the copy that the neediest object loads, else what Python itself would find. */
+const struct object *model_find_library(struct model *model, const struct object *from, const char *soname);
+/* Every file of this soname or file name (a glob) in the packages, on the loader's paths and in the toolkit,
+ * whether or not it would load. */
+struct objects model_find_copies(struct model *model, const char *pattern);
+/* How the loader came to this library, for a message: "LD_LIBRARY_PATH", "the RPATH of libtorch_cuda.so".
+ * NULL if it is not loaded as a dependency. */
+const char *model_found_through(struct model *model, const struct object *library);
+/* Whether this library comes from the host's GPU driver, and so is rightly absent from an image. */
+bool library_is_from_driver(const char *soname);
