@@ -20,6 +20,10 @@ struct expectation {
 	const char *transport;
 };
 
+/* {"gpu": "sm_103", "name": "B300"}. Reading also takes a bare name. */
+json_t *gpu_to_json(struct gpu gpu);
+MUST_CHECK int gpu_from_json(struct gpu *out, struct arena *arena, const json_t *json, struct error *err);
+
 json_t *expectation_to_json(const struct expectation *expectation);
 MUST_CHECK int expectation_from_json(struct expectation *out, struct arena *arena, const json_t *json,
 				     struct error *err);

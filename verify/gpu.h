@@ -14,6 +14,33 @@ struct gpus {
 
 /* Takes a name (also as nvidia-smi prints it), sm_103 or 10.3. The error suggests a name or lists the meanings. */
 MUST_CHECK int gpu_parse(struct gpu *out, struct arena *arena, const char *text, struct error *err);
+/* "B300 (sm_103)", or "sm_103" for a GPU that was named so. */
+const char *gpu_label(struct arena *arena, struct gpu gpu);
+/* The known names of GPUs with this capability. */
+struct strlist gpu_names(struct arena *arena, int sm);
+
+/* One row of data/capabilities.txt. A text is NULL where there is no such limit. */
+struct capability {
+	int sm;
+	const char *architecture;
+	const char *first_cuda, *last_cuda;
+	const char *first_driver, *last_driver;
+	bool own_cubins_only;
+};
+
+struct capabilities {
+	VEC_FIELDS(struct capability);
+};
+
+/* Oldest first. */
+struct capabilities capabilities_known(struct arena *arena);
+/* For one that the table lacks, only `sm` is set. */
+struct capability capability_of(int sm);
+/* "8.6" is 86; 0 for any other kind of text. */
+int capability_parse(const char *text);
+/* Whether a plain cubin for `built_for` runs on `sm`. */
+bool cubin_runs_on(int built_for, int sm);
+
 /* Whether this toolkit compiles for exactly `sm`. */
 bool cuda_compiles_for(const char *cuda, int sm);
 /* Whether code from this toolkit can run on `sm` at all: 12.8's sm_100 cubins run on sm_103. */
@@ -27,3 +54,7 @@ bool driver_at_least(const char *driver, const char *needed);
 int cuda_newest_gcc(const char *cuda);
 /* Known releases as X.Y, oldest first. */
 struct strlist cuda_known_releases(struct arena *arena);
+/* The first release that writes this PTX ISA (major * 10 + minor); NULL if it is newer than the table. */
+const char *cuda_of_ptx(int isa);
+/* The newest release whose PTX this driver compiles; NULL if it is older than the table. */
+const char *cuda_of_driver(const char *driver);

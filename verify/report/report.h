@@ -18,6 +18,7 @@ struct finding {
 	struct strlist symbols;
 	struct strlist files; /* every file that this one cause touches, where there are several */
 	const char *message, *fix;
+	const char *ignored; /* the reason of the ignore rule that made it a note */
 };
 
 struct check_result {
@@ -54,10 +55,13 @@ void report_conclude(struct report *report, const struct expectation *expectatio
 enum verdict report_verdict(const struct report *report);
 const char *verdict_name(enum verdict verdict);
 const char *severity_name(enum severity severity);
+const char *check_status_name(enum check_status status);
+size_t report_count(const struct report *report, enum severity severity);
 
 json_t *finding_to_json(const struct finding *finding);
 json_t *report_to_json(const struct report *report);
 MUST_CHECK int report_from_json(struct report *out, struct arena *arena, const json_t *json, struct error *err);
+/* In full. The report's text shortens warnings and notes so that it fits on a screen. */
 void finding_write_text(struct buf *out, const struct finding *finding, bool colour);
 void report_write_text(struct buf *out, const struct report *report, bool colour);
 void report_write_junit(struct buf *out, const struct report *report);

@@ -1,0 +1,150 @@
+/* The public form of a report. */
+#include "verify/report/report.h"
+#include <math.h>
+
+enum { REPORT_SCHEMA = 1 };
+
+#define MILLISECONDS_PER_SECOND 1000.0
+
+json_t *finding_to_json(const struct finding *finding)
+{
+	json_t *json = json_object();
+	json_set_str(json, "code", finding->code);
+	json_set_str(json, "severity", severity_name(finding->severity));
+	json_set_str(json, "check", finding->check);
+	json_set_str(json, "package", finding->package);
+	json_set_str(json, "file", finding->file);
+	json_set_strlist(json, "files", &finding->files);
+	json_set_str(json, "library", finding->library);
+	json_set_str(json, "provider", finding->provider);
+	json_set_str(json, "node", finding->node);
+	if (finding->sm)
+		json_object_set_new(json, "gpu", json_sprintf("sm_%d", finding->sm));
+	json_set_strlist(json, "symbols", &finding->symbols);
+	json_set_str(json, "message", finding->message);
+	json_set_str(json, "fix", finding->fix);
+	json_set_str(json, "ignored", finding->ignored);
+	return json;
+}
+
+static json_t *check_to_json(const struct check_result *check)
+{
+	json_t *json = json_object();
+	json_set_str(json, "name", check->name);
+	json_set_str(json, "status", check_status_name(check->status));
+	json_set_str(json, "reason", check->reason);
+	if (check->seconds > 0)
+		json_object_set_new(json, "milliseconds",
+				    json_integer(llround(check->seconds * MILLISECONDS_PER_SECOND)));
+	if (check->details)
+		json_object_set(json, "details", check->details);
+	return json;
+}
+
+static json_t *gpu_result_to_json(const struct gpu_result *result)
+{
+	json_t *json = gpu_to_json(result->gpu);
+	json_object_set_new(json, "target", json_boolean(result->target));
+	json_set_str(json, "checked", result->live ? "live" : "files");
+	return json;
+}
+
+json_t *report_to_json(const struct report *report)
+{
+	json_t *checks = json_array(), *gpus = json_array(), *findings = json_array();
+	vec_each (check, &report->checks)
+		json_array_append_new(checks, check_to_json(check));
+	vec_each (gpu, &report->gpus)
+		json_array_append_new(gpus, gpu_result_to_json(gpu));
+	vec_each (finding, &report->findings)
+		json_array_append_new(findings, finding_to_json(finding));
+
+	json_t *json =
+		json_pack("{s:i, s:s}", "schema", REPORT_SCHEMA, "verdict", verdict_name(report_verdict(report)));
+	json_set_str(json, "image", report->image);
+	json_object_set_new(json, "checks", checks);
+	json_object_set_new(json, "gpus", gpus);
+	json_object_set_new(json, "findings", findings);
+	return json;
+}
+
+static int read_check(struct report *report, const json_t *json, struct error *err)
+{
+	const char *name = json_get_str(json, "name");
+	for (enum check_status status = CHECK_PASSED; name && status <= CHECK_NOT_APPLICABLE; status++) {
+		if (!str_is(json_get_str(json, "status"), check_status_name(status)))
+			continue;
+		struct check_result *check = report_set_check(report, name, status, json_get_str(json, "reason"));
+		check->seconds = (double)json_get_int(json, "milliseconds") / MILLISECONDS_PER_SECOND;
+		check->details = json_object_get(json, "details");
+		return 0;
+	}
+	return error_set(err, ERR_INPUT, "a check has no name or no known status");
+}
+
+static int read_gpu(struct report *report, const json_t *json, struct error *err)
+{
+	struct gpu gpu;
+	if (gpu_from_json(&gpu, report->arena, json, err) < 0)
+		return -1;
+	report_mark_gpu(report, gpu, json_get_bool(json, "target"), str_is(json_get_str(json, "checked"), "live"));
+	return 0;
+}
+
+static int read_severity(enum severity *out, const json_t *json, struct error *err)
+{
+	for (*out = SEVERITY_ERROR; *out <= SEVERITY_NOTE; ++*out)
+		if (str_is(json_get_str(json, "severity"), severity_name(*out)))
+			return 0;
+	return error_set(err, ERR_INPUT, "a finding has no known severity");
+}
+
+static int read_finding(struct report *report, const json_t *json, struct error *err)
+{
+	struct finding finding = {
+		.code = json_get_str(json, "code"),
+		.check = json_get_str(json, "check"),
+		.package = json_get_str(json, "package"),
+		.file = json_get_str(json, "file"),
+		.files = json_get_strlist(report->arena, json, "files"),
+		.library = json_get_str(json, "library"),
+		.provider = json_get_str(json, "provider"),
+		.node = json_get_str(json, "node"),
+		.symbols = json_get_strlist(report->arena, json, "symbols"),
+		.message = json_get_str(json, "message"),
+		.fix = json_get_str(json, "fix"),
+		.ignored = json_get_str(json, "ignored"),
+	};
+	if (!finding.code || !finding.message)
+		return error_set(err, ERR_INPUT, "a finding has no code or no message");
+	struct gpu gpu = { 0 };
+	if (read_severity(&finding.severity, json, err) < 0 ||
+	    (json_get_str(json, "gpu") && gpu_from_json(&gpu, report->arena, json, err) < 0))
+		return -1;
+	finding.sm = gpu.sm;
+	report_add(report, finding);
+	return 0;
+}
+
+static int read_list(struct report *report, const json_t *json, const char *key,
+		     int (*read_item)(struct report *, const json_t *, struct error *), struct error *err)
+{
+	const json_t *list = json_object_get(json, key), *item;
+	if (!json_is_array(list))
+		return error_set(err, ERR_INPUT, "the report has no list '%s'", key);
+	size_t index;
+	json_array_foreach (list, index, item)
+		if (read_item(report, item, err) < 0)
+			return -1;
+	return 0;
+}
+
+int report_from_json(struct report *out, struct arena *arena, const json_t *json, struct error *err)
+{
+	if (json_get_int(json, "schema") != REPORT_SCHEMA)
+		return error_set(err, ERR_INPUT, "not a report of schema %d", REPORT_SCHEMA);
+	*out = (struct report){ .arena = arena, .image = json_get_str(json, "image") };
+	if (read_list(out, json, "checks", read_check, err) < 0 || read_list(out, json, "gpus", read_gpu, err) < 0)
+		return -1;
+	return read_list(out, json, "findings", read_finding, err);
+}

@@ -1,0 +1,264 @@
+/* A report for people: errors in full, the rest briefly, and the verdict last, where the eye ends up. */
+#include "verify/demangle.h"
+#include "verify/report/report.h"
+
+enum { WIDTH = 100, MARGIN = 2, LABEL_WIDTH = 9 };
+enum { SHOWN_SYMBOLS = 3, SHOWN_FILES = 2, LONGEST_SYMBOL = 240 };
+enum { SHOWN_WARNINGS = 5, SHOWN_NOTES = 3 };
+
+#define BOLD "1"
+#define DIM "2"
+#define RED "1;31"
+#define GREEN "1;32"
+#define YELLOW "1;33"
+#define CYAN "36"
+
+struct page {
+	struct buf *out;
+	struct arena *arena;
+	bool colour;
+};
+
+static void add_styled(const struct page *page, const char *style, const char *text)
+{
+	if (page->colour)
+		buf_printf(page->out, "\033[%sm", style);
+	buf_add_printable(page->out, span_of(text));
+	if (page->colour)
+		buf_add_str(page->out, "\033[0m");
+}
+
+/* The next word. A `command` is one word, so that it can be pasted whole. */
+static struct span take_word(struct span *line)
+{
+	size_t len = strnlen(line->data, line->len), end = 0;
+	while (end < len && line->data[end] == ' ')
+		end++;
+	for (bool quoted = false; end < len && (quoted || line->data[end] != ' '); end++)
+		if (line->data[end] == '`')
+			quoted = !quoted && memchr(line->data + end + 1, '`', len - end - 1);
+	struct span word = span_slice(*line, 0, end);
+	*line = span_slice(*line, end, len - end);
+	return word;
+}
+
+/* Continues the current line, which is already `indent` wide. */
+static void add_wrapped(const struct page *page, int indent, const char *text)
+{
+	struct span rest = span_trim(span_of(text)), line;
+	for (bool first = true; span_next_line(&rest, &line); first = false) {
+		size_t column = indent;
+		if (!first)
+			buf_printf(page->out, "\n%*s", indent, "");
+		while (line.len > 0) {
+			struct span word = take_word(&line);
+			if (column > (size_t)indent && column + word.len > WIDTH) {
+				buf_printf(page->out, "\n%*s", indent, "");
+				column = indent;
+				word = span_trim(word);
+			}
+			buf_add_printable(page->out, word);
+			column += word.len;
+		}
+	}
+	buf_add_char(page->out, '\n');
+}
+
+static void add_row(const struct page *page, int margin, const char *style, const char *label, const char *text)
+{
+	int padding = LABEL_WIDTH - (int)strlen(label);
+	buf_printf(page->out, "%*s", margin, "");
+	if (*label)
+		add_styled(page, style, label);
+	buf_printf(page->out, "%*s", padding > 0 ? padding : 1, "");
+	add_wrapped(page, margin + LABEL_WIDTH, text);
+}
+
+static const char *severity_style(enum severity severity)
+{
+	static const char *const styles[] = { RED, YELLOW, CYAN };
+	return styles[severity];
+}
+
+static void add_heading(const struct page *page, const struct finding *finding)
+{
+	add_styled(page, severity_style(finding->severity), severity_name(finding->severity));
+	buf_add_str(page->out, ": ");
+	add_styled(page, BOLD, finding->code);
+	if (finding->package)
+		buf_add_printable(page->out, span_of(arena_printf(page->arena, " in %s", finding->package)));
+	if (finding->node)
+		buf_add_printable(page->out, span_of(arena_printf(page->arena, " on %s", finding->node)));
+	buf_printf(page->out, "\n%*s", MARGIN, "");
+	add_wrapped(page, MARGIN, finding->message);
+}
+
+static const char *readable_symbol(struct arena *arena, const char *symbol)
+{
+	const char *name = symbol_demangle(arena, symbol);
+	return strlen(name) > LONGEST_SYMBOL ? arena_printf(arena, "%.*s...", LONGEST_SYMBOL, name) : name;
+}
+
+static void add_list(const struct page *page, const char *label, const struct strlist *list, size_t most,
+		     const char *(*readable)(struct arena *, const char *))
+{
+	/* "and 1 more" would take the line that the item itself needs. */
+	size_t shown = list->len <= most + 1 ? list->len : most;
+	for (size_t i = 0; i < shown; i++)
+		add_row(page, MARGIN, DIM, i ? "" : label,
+			readable ? readable(page->arena, list->items[i]) : list->items[i]);
+	if (shown < list->len)
+		add_row(page, MARGIN, DIM, "", arena_printf(page->arena, "and %zu more", list->len - shown));
+}
+
+static void add_advice(const struct page *page, const struct finding *finding)
+{
+	if (finding->ignored)
+		add_row(page, MARGIN, DIM, "ignored", finding->ignored);
+	else if (finding->fix)
+		add_row(page, MARGIN, GREEN, "fix", finding->fix);
+}
+
+static void add_finding(const struct page *page, const struct finding *finding)
+{
+	struct strlist files = { 0 };
+	if (finding->file)
+		strlist_add(page->arena, &files, finding->file);
+	vec_each (file, &finding->files)
+		if (!str_is(*file, finding->file))
+			strlist_add(page->arena, &files, *file);
+
+	add_heading(page, finding);
+	add_list(page, files.len > 1 ? "files" : "file", &files, SHOWN_FILES, NULL);
+	add_list(page, finding->symbols.len > 1 ? "symbols" : "symbol", &finding->symbols, SHOWN_SYMBOLS,
+		 readable_symbol);
+	add_advice(page, finding);
+}
+
+void finding_write_text(struct buf *out, const struct finding *finding, bool colour)
+{
+	AUTO(arena) struct arena arena = ARENA_INIT;
+	add_finding(&(struct page){ out, &arena, colour }, finding);
+}
+
+static const char *counted(struct arena *arena, size_t count, const char *noun)
+{
+	return arena_printf(arena, "%zu %s%s", count, noun, count == 1 ? "" : "s");
+}
+
+static void add_lesser_findings(const struct page *page, const struct report *report, enum severity severity,
+				size_t most)
+{
+	size_t count = 0;
+	struct strlist others = { 0 };
+	vec_each (finding, &report->findings) {
+		if (finding->severity != severity)
+			continue;
+		if (count++ >= most) {
+			strlist_add_once(page->arena, &others, finding->package ? finding->package : finding->code);
+			continue;
+		}
+		add_heading(page, finding);
+		if (severity == SEVERITY_WARNING || finding->ignored)
+			add_advice(page, finding);
+	}
+	if (count > most) {
+		const char *noun = arena_printf(page->arena, "more %s", severity_name(severity));
+		add_wrapped(page, 0,
+			    arena_printf(page->arena, "and %s (%s); --json lists them",
+					 counted(page->arena, count - most, noun),
+					 strlist_join(page->arena, &others, ", ")));
+	}
+	if (count > 0)
+		buf_add_char(page->out, '\n');
+}
+
+/* With `same_reason_as`, only the checks that share its reason. */
+static struct strlist check_names(const struct page *page, const struct report *report, enum check_status status,
+				  const struct check_result *same_reason_as)
+{
+	struct strlist names = { 0 };
+	vec_each (check, &report->checks)
+		if (check->status == status && (!same_reason_as || str_is(check->reason, same_reason_as->reason)))
+			strlist_add(page->arena, &names, check->name);
+	return names;
+}
+
+static void add_status_row(const struct page *page, const struct report *report, enum check_status status,
+			   const char *style, const char *label)
+{
+	struct strlist names = check_names(page, report, status, NULL);
+	if (names.len > 0)
+		add_row(page, 0, style, label, strlist_join(page->arena, &names, ", "));
+}
+
+static void add_skipped_rows(const struct page *page, const struct report *report)
+{
+	vec_each (check, &report->checks) {
+		struct strlist names = check_names(page, report, CHECK_SKIPPED, check);
+		if (names.len > 0 && names.items[0] == check->name)
+			add_row(page, 0, YELLOW, "skipped",
+				arena_printf(page->arena, "%s: %s", strlist_join(page->arena, &names, ", "),
+					     check->reason ? check->reason : "did not run"));
+	}
+}
+
+/* What a check measured on a GPU is worth a line of its own. */
+static void add_measurements(const struct page *page, const struct report *report)
+{
+	vec_each (check, &report->checks)
+		if (check->status == CHECK_PASSED && check->details && check->reason)
+			add_row(page, 0, DIM, "", arena_printf(page->arena, "%s: %s", check->name, check->reason));
+}
+
+static void add_gpus(const struct page *page, const struct report *report)
+{
+	struct strlist gpus = { 0 };
+	vec_each (result, &report->gpus)
+		strlist_add(page->arena, &gpus,
+			    arena_printf(page->arena, "%s %s%s", gpu_label(page->arena, result->gpu),
+					 result->live ? "live" : "from the files",
+					 result->target ? "" : ", not a target"));
+	if (gpus.len > 0)
+		add_row(page, 0, DIM, "gpus", strlist_join(page->arena, &gpus, "; "));
+}
+
+static void add_verdict(const struct page *page, const struct report *report)
+{
+	static const char *const styles[] = { GREEN, YELLOW, RED };
+	enum verdict verdict = report_verdict(report);
+	struct strlist counts = { 0 };
+	if (verdict != VERDICT_FAIL)
+		strlist_add(page->arena, &counts, "no errors");
+	for (enum severity severity = SEVERITY_ERROR; severity <= SEVERITY_NOTE; severity++)
+		if (report_count(report, severity) > 0)
+			strlist_add(page->arena, &counts,
+				    counted(page->arena, report_count(report, severity), severity_name(severity)));
+
+	add_styled(page, BOLD, arena_printf(page->arena, "%-*s", LABEL_WIDTH, "verdict"));
+	add_styled(page, styles[verdict], verdict_name(verdict));
+	buf_printf(page->out, ": %s%s\n", strlist_join(page->arena, &counts, ", "),
+		   verdict == VERDICT_PARTIAL ? "; not everything could be run here" : "");
+}
+
+void report_write_text(struct buf *out, const struct report *report, bool colour)
+{
+	AUTO(arena) struct arena arena = ARENA_INIT;
+	const struct page page = { out, &arena, colour };
+	vec_each (finding, &report->findings) {
+		if (finding->severity != SEVERITY_ERROR)
+			continue;
+		add_finding(&page, finding);
+		buf_add_char(out, '\n');
+	}
+	add_lesser_findings(&page, report, SEVERITY_WARNING, SHOWN_WARNINGS);
+	add_lesser_findings(&page, report, SEVERITY_NOTE, SHOWN_NOTES);
+
+	add_status_row(&page, report, CHECK_FAILED, RED, "failed");
+	add_status_row(&page, report, CHECK_PASSED, GREEN, "passed");
+	add_measurements(&page, report);
+	add_skipped_rows(&page, report);
+	add_status_row(&page, report, CHECK_NOT_APPLICABLE, DIM, "n/a");
+	add_gpus(&page, report);
+	add_verdict(&page, report);
+}

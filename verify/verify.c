@@ -1,0 +1,139 @@
+#include "verify/verify.h"
+#include "common/clock.h"
+#include "common/log.h"
+
+/* Every check, in the order in which they run. Each is a `const struct check check_NAME`. */
+#define CHECKS(ROW) \
+	/* How the loader sees the files. */ \
+	ROW(libraries) \
+	ROW(symbols) \
+	/* Whether the parts belong together, and suit the GPUs. */ \
+	ROW(file_conflicts) \
+	ROW(library_families) \
+	ROW(versions) \
+	ROW(device_code) \
+	ROW(driver) \
+	ROW(compilers) \
+	ROW(device_link) \
+	/* Live. */ \
+	ROW(imports) \
+	ROW(kernels) \
+	ROW(nccl) \
+	ROW(commands)
+
+#define DECLARE(name) extern const struct check check_##name __attribute__((weak));
+#define ADDRESS(name) &check_##name,
+
+CHECKS(DECLARE)
+static const struct check *const checks[] = { CHECKS(ADDRESS) };
+
+int check_skip(struct verification *verification, const char *reason)
+{
+	report_set_check(verification->report, verification->report->running_check, CHECK_SKIPPED, reason);
+	return 0;
+}
+
+int check_not_applicable(struct verification *verification, const char *reason)
+{
+	report_set_check(verification->report, verification->report->running_check, CHECK_NOT_APPLICABLE, reason);
+	return 0;
+}
+
+static int run_check(struct verification *verification, const struct check *check, struct error *err)
+{
+	struct report *report = verification->report;
+	double start = clock_seconds();
+	report_set_check(report, check->name, CHECK_PASSED, NULL);
+	report->running_check = check->name;
+	int status = check->run(verification, err);
+	report->running_check = NULL;
+	if (status < 0)
+		return error_wrap(err, "in the check '%s'", check->name);
+
+	const struct check_result *result = report_find_check(report, check->name);
+	report_set_check(report, check->name, result->status, result->reason)->seconds = clock_seconds() - start;
+	log_debug("checked %s", check->name);
+	return 0;
+}
+
+static int run_checks(struct verification *verification, bool live, struct error *err)
+{
+	vec_each (gpu, &verification->expectation->gpus)
+		report_mark_gpu(verification->report, *gpu, true, false);
+	for (size_t i = 0; i < ARRAY_SIZE(checks); i++)
+		if (checks[i] && checks[i]->live == live && run_check(verification, checks[i], err) < 0)
+			return -1;
+	report_conclude(verification->report, verification->expectation);
+	return 0;
+}
+
+int verify_static(struct verification *verification, struct error *err)
+{
+	return run_checks(verification, false, err);
+}
+
+int verify_live(struct verification *verification, struct error *err)
+{
+	return run_checks(verification, true, err);
+}
+
+static void skip_checks(struct report *report, bool live, const char *reason)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(checks); i++)
+		if (checks[i] && checks[i]->live == live)
+			report_set_check(report, checks[i]->name, CHECK_SKIPPED, reason);
+}
+
+void verify_skip_static(struct report *report, const char *reason)
+{
+	skip_checks(report, false, reason);
+}
+
+void verify_skip_live(struct report *report, const char *reason)
+{
+	skip_checks(report, true, reason);
+}
+
+int gpu_demand_parse(enum gpu_demand *out, const char *text, struct error *err)
+{
+	if (text && *text && !str_is(text, "targets"))
+		return error_set(err, ERR_INPUT, "--require-gpu takes no value or 'targets', not '%s'", text);
+	*out = !text ? GPU_OPTIONAL : *text ? GPU_ALL_TARGETS : GPU_ANY;
+	return 0;
+}
+
+static int require_gpu_checks(const struct report *report, struct error *err)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
+		if (!checks[i] || !checks[i]->needs_gpu)
+			continue;
+		const struct check_result *result = report_find_check(report, checks[i]->name);
+		if (!result || result->status == CHECK_SKIPPED)
+			return error_set(err, ERR_HOST, "a GPU was required, but the check '%s' did not run: %s",
+					 checks[i]->name,
+					 result && result->reason ? result->reason : "it was left out");
+	}
+	vec_each (gpu, &report->gpus)
+		if (gpu->live)
+			return 0;
+	return error_set(err, ERR_HOST, "a GPU was required, but nothing ran on one");
+}
+
+static int require_all_targets(const struct report *report, struct error *err)
+{
+	vec_each (gpu, &report->gpus)
+		if (gpu->target && !gpu->live)
+			return error_set(err, ERR_HOST, "every target GPU was required, but nothing ran on %s",
+					 gpu_label(report->arena, gpu->gpu));
+	return 0;
+}
+
+int verify_outcome(const struct report *report, enum gpu_demand demand, struct error *err)
+{
+	/* An environment that is known to be broken is so on any host. */
+	if (report_verdict(report) == VERDICT_FAIL)
+		return EXIT_VERIFICATION_FAILED;
+	if (demand != GPU_OPTIONAL && require_gpu_checks(report, err) < 0)
+		return -1;
+	return demand == GPU_ALL_TARGETS ? require_all_targets(report, err) : 0;
+}
