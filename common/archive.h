@@ -1,5 +1,5 @@
 #pragma once
-/* tar and ar archives with any compression, through libarchive. Damage is ERR_INTEGRITY. */
+/* tar, ar and plain zip archives with any compression, through libarchive. Damage is ERR_INTEGRITY. */
 #include "common/buf.h"
 #include "common/error.h"
 #include <sys/types.h>
@@ -7,7 +7,7 @@
 enum entry_type { ENTRY_FILE, ENTRY_DIR, ENTRY_SYMLINK, ENTRY_HARDLINK, ENTRY_SPECIAL };
 
 struct archive_item {
-	const char *path; /* clean, with no leading "/" or "./"; one with ".." is refused */
+	const char *path; /* clean, with no leading "/" or "./"; one with ".." is refused, the root skipped */
 	enum entry_type type;
 	mode_t mode; /* permission bits, setuid, setgid and sticky */
 	uint32_t uid, gid;

@@ -3,12 +3,14 @@
 #include "common/arena.h"
 
 void log_set_quiet(bool quiet);
+/* A terminal, and no NO_COLOR. */
+bool log_wants_colour(int fd);
 void log_info(const char *format, ...) PRINTF_LIKE(1, 2);
 void log_warning(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Only with ENVBUILD_DEBUG set; shows the seconds since the start. */
 void log_debug(const char *format, ...) PRINTF_LIKE(1, 2);
 
-/* A bar on a terminal; in a log, a plain line at the end and every few seconds. */
+/* A bar on a terminal; in a log, a plain line at the end of a large transfer and every few seconds. */
 struct progress;
 struct progress *progress_start(const char *label, uint64_t total_bytes); /* 0: unknown */
 void progress_set(struct progress *progress, uint64_t done_bytes);

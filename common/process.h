@@ -27,6 +27,8 @@ struct process_result {
 /* Fails only if no child could be made; how the child fared is in `result`. Safe in threads. */
 MUST_CHECK int process_run(struct process_result *result, struct arena *arena, const struct process *process,
 			   struct error *err);
+/* What a shell would give for a status from waitpid. */
+int process_exit_status(int wait_status);
 /* "exited with status 2", "was killed by SIGSEGV", "ran out of time". */
 const char *process_outcome(struct arena *arena, const struct process_result *result);
 /* The program's path in a colon-separated list, or NULL. */

@@ -1,0 +1,218 @@
+#include "common/log.h"
+#include "common/buf.h"
+#include "common/clock.h"
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+
+enum { MOST_BARS = 8, BAR_WIDTH = 24, LABEL_WIDTH = 44, NARROWEST_TERMINAL = 60 };
+static const double redraw_interval = 0.1, log_interval = 10;
+/* A base is a hundred small files, and a line for each would bury the rest. */
+static const uint64_t smallest_logged = 5000000;
+
+struct progress {
+	struct progress *next;
+	char *label;
+	uint64_t done, total;
+	double started, logged;
+};
+
+/* There is one stderr, so its state is global. */
+static struct {
+	pthread_mutex_t mutex;
+	bool quiet;
+	struct progress *active;
+	int lines_drawn;
+	double drawn;
+} console = { PTHREAD_MUTEX_INITIALIZER };
+
+void log_set_quiet(bool quiet)
+{
+	console.quiet = quiet;
+}
+
+bool log_wants_colour(int fd)
+{
+	const char *no_colour = getenv("NO_COLOR");
+	return isatty(fd) && !(no_colour && *no_colour) && !str_is(getenv("TERM"), "dumb");
+}
+
+const char *format_size(struct arena *arena, uint64_t bytes)
+{
+	static const char *const units[] = { "kB", "MB", "GB", "TB" };
+	if (bytes < 1000)
+		return arena_printf(arena, "%d B", (int)bytes);
+	double amount = (double)bytes / 1000;
+	size_t unit = 0;
+	for (; amount >= 999.95 && unit + 1 < ARRAY_SIZE(units); unit++)
+		amount /= 1000;
+	return arena_printf(arena, "%.1f %s", amount, units[unit]);
+}
+
+/* The terminal's width, or 0 where bars cannot be drawn. */
+static int bar_columns(void)
+{
+	struct winsize size;
+	if (str_is(getenv("TERM"), "dumb") || ioctl(STDERR_FILENO, TIOCGWINSZ, &size) < 0)
+		return 0;
+	return !size.ws_col ? 80 : size.ws_col < NARROWEST_TERMINAL ? 0 : size.ws_col;
+}
+
+static const char *progress_amount(struct arena *arena, const struct progress *progress)
+{
+	const char *done = format_size(arena, progress->done);
+	if (progress->done >= progress->total)
+		return done;
+	return arena_printf(arena, "%s of %s", done, format_size(arena, progress->total));
+}
+
+static void add_bar(struct buf *screen, const struct progress *progress, int columns)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	char bar[BAR_WIDTH + 1] = { 0 };
+	for (int i = 0; i < BAR_WIDTH; i++)
+		bar[i] = progress->total && progress->done * BAR_WIDTH / progress->total > (uint64_t)i ? '=' : ' ';
+	int label_width = columns >= 100 ? LABEL_WIDTH : LABEL_WIDTH / 2;
+	const char *line = arena_printf(&scratch, "  %-*.*s [%s] %s", label_width, label_width, progress->label, bar,
+					progress_amount(&scratch, progress));
+	buf_printf(screen, "%.*s\n", columns - 1, line);
+}
+
+/* Writes `line` (or nothing) above the bars. The caller holds the mutex. */
+static void redraw(const char *line)
+{
+	AUTO(buf) struct buf screen = BUF_INIT;
+	if (console.lines_drawn)
+		buf_printf(&screen, "\033[%dA\033[J", console.lines_drawn);
+	if (line) {
+		buf_add_printable(&screen, span_of(line));
+		buf_add_char(&screen, '\n');
+	}
+	console.lines_drawn = 0;
+	int columns = console.active ? bar_columns() : 0;
+	for (struct progress *bar = console.active; columns && bar && console.lines_drawn < MOST_BARS;
+	     bar = bar->next) {
+		add_bar(&screen, bar, columns);
+		console.lines_drawn++;
+	}
+	fputs(buf_str(&screen), stderr);
+	console.drawn = clock_seconds();
+}
+
+static PRINTF_LIKE(2, 0) void log_line(const char *prefix, const char *format, va_list args)
+{
+	AUTO(buf) struct buf line = BUF_INIT;
+	buf_add_str(&line, prefix);
+	buf_vprintf(&line, format, args);
+	pthread_mutex_lock(&console.mutex);
+	redraw(buf_str(&line));
+	pthread_mutex_unlock(&console.mutex);
+}
+
+void log_info(const char *format, ...)
+{
+	if (console.quiet)
+		return;
+	va_list args;
+	va_start(args, format);
+	log_line("", format, args);
+	va_end(args);
+}
+
+void log_warning(const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	log_line("warning: ", format, args);
+	va_end(args);
+}
+
+static double program_started;
+
+static __attribute__((constructor)) void note_program_start(void)
+{
+	program_started = clock_seconds();
+}
+
+void log_debug(const char *format, ...)
+{
+	if (!getenv("ENVBUILD_DEBUG"))
+		return;
+	char prefix[32];
+	snprintf(prefix, sizeof(prefix), "[%7.3f] ", clock_seconds() - program_started);
+	va_list args;
+	va_start(args, format);
+	log_line(prefix, format, args);
+	va_end(args);
+}
+
+void print_text(const char *format, ...)
+{
+	AUTO(buf) struct buf text = BUF_INIT;
+	AUTO(buf) struct buf printable = BUF_INIT;
+	va_list args;
+	va_start(args, format);
+	buf_vprintf(&text, format, args);
+	va_end(args);
+	buf_add_printable(&printable, buf_span(&text));
+	fputs(buf_str(&printable), stdout);
+}
+
+struct progress *progress_start(const char *label, uint64_t total_bytes)
+{
+	if (console.quiet)
+		return NULL;
+	AUTO(buf) struct buf printable = BUF_INIT;
+	buf_add_printable(&printable, span_of(label));
+	struct progress *progress = xcalloc(1, sizeof(*progress));
+	progress->label = TAKE(printable.data);
+	progress->total = total_bytes;
+	progress->started = progress->logged = clock_seconds();
+	pthread_mutex_lock(&console.mutex);
+	struct progress **last = &console.active;
+	while (*last)
+		last = &(*last)->next;
+	*last = progress;
+	pthread_mutex_unlock(&console.mutex);
+	return progress;
+}
+
+static void log_progress(struct progress *progress)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	progress->logged = clock_seconds();
+	redraw(arena_printf(&scratch, "  %s: %s in %.1f s", progress->label, progress_amount(&scratch, progress),
+			    progress->logged - progress->started));
+}
+
+void progress_set(struct progress *progress, uint64_t done_bytes)
+{
+	if (!progress)
+		return;
+	double now = clock_seconds();
+	pthread_mutex_lock(&console.mutex);
+	progress->done = done_bytes;
+	if (now - progress->logged >= log_interval && !console.lines_drawn)
+		log_progress(progress);
+	else if (now - console.drawn >= redraw_interval)
+		redraw(NULL);
+	pthread_mutex_unlock(&console.mutex);
+}
+
+void progress_end(struct progress *progress)
+{
+	if (!progress)
+		return;
+	pthread_mutex_lock(&console.mutex);
+	struct progress **link = &console.active;
+	while (*link != progress)
+		link = &(*link)->next;
+	*link = progress->next;
+	if (progress->done >= smallest_logged)
+		log_progress(progress);
+	else
+		redraw(NULL);
+	pthread_mutex_unlock(&console.mutex);
+	free(progress->label);
+	free(progress);
+}

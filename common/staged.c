@@ -1,0 +1,87 @@
+#include "common/staged.h"
+#include "common/file.h"
+#include "common/path.h"
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/random.h>
+
+int staged_open(struct staged *file, const char *dir, struct error *err)
+{
+	/* Not mkstemp, whose mode ignores the umask. */
+	uint64_t random;
+	if (getrandom(&random, sizeof(random), 0) != sizeof(random))
+		return error_sys(err, ERR_HOST, "cannot get random bytes");
+	AUTO(buf) struct buf path = BUF_INIT;
+	buf_printf(&path, "%s/.envbuild-%016" PRIx64, dir, random);
+	file->fd = open(buf_str(&path), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	if (file->fd < 0)
+		return error_sys(err, ERR_DISK, "cannot create a file in '%s'", dir);
+	file->path = TAKE(path.data);
+	return 0;
+}
+
+int staged_commit(struct staged *file, const char *destination, struct error *err)
+{
+	if (fsync(file->fd) < 0 || close(take_fd(&file->fd)) < 0 || rename(file->path, destination) < 0)
+		return error_sys(err, ERR_DISK, "cannot write '%s'", destination);
+	free(TAKE(file->path));
+	return 0;
+}
+
+void staged_cleanup(struct staged *file)
+{
+	int saved_errno = errno;
+	fd_cleanup(&file->fd);
+	if (file->path)
+		unlink(file->path);
+	free(file->path);
+	*file = STAGED_INIT;
+	errno = saved_errno;
+}
+
+int file_replace(const char *path, struct span content, struct error *err)
+{
+	/* Renaming over /dev/stdout or a pipe would replace the node instead of feeding it. */
+	if (str_starts(path, "/dev/std") || (file_exists(path) && !file_is_regular(path))) {
+		AUTO(fd) int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+		if (fd < 0)
+			return error_sys(err, ERR_DISK, "cannot write '%s'", path);
+		return fd_write_all(fd, content.data, content.len, path, err);
+	}
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	AUTO(staged) struct staged file = STAGED_INIT;
+	const char *dir = path_dir(&scratch, path);
+	if (dir_make(dir, err) < 0 || staged_open(&file, dir, err) < 0 ||
+	    fd_write_all(file.fd, content.data, content.len, path, err) < 0)
+		return -1;
+	return staged_commit(&file, path, err);
+}
+
+/* For filesystems that cannot exchange, such as NFS. Leaves the old tree at `fresh`, as an exchange does. */
+static int exchange_in_steps(const char *fresh, const char *path)
+{
+	AUTO(buf) struct buf aside = BUF_INIT;
+	buf_printf(&aside, "%s.old", fresh);
+	if (rename(path, buf_str(&aside)) < 0)
+		return -1;
+	if (rename(fresh, path) < 0) {
+		int cause = errno;
+		rename(buf_str(&aside), path);
+		errno = cause;
+		return -1;
+	}
+	rename(buf_str(&aside), fresh);
+	return 0;
+}
+
+int dir_replace(const char *fresh, const char *path, struct error *err)
+{
+	if (rename(fresh, path) == 0)
+		return 0;
+	if ((errno != ENOTEMPTY && errno != EEXIST) ||
+	    (renameat2(AT_FDCWD, fresh, AT_FDCWD, path, RENAME_EXCHANGE) < 0 &&
+	     ((errno != EINVAL && errno != ENOSYS) || exchange_in_steps(fresh, path) < 0)))
+		return error_sys(err, ERR_DISK, "cannot replace '%s'", path);
+	return tree_remove(fresh, err);
+}

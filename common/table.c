@@ -1,0 +1,52 @@
+#include "common/table.h"
+#include "common/file.h"
+#include "common/map.h"
+#include "common/path.h"
+#include <pthread.h>
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct arena storage;
+static struct map tables;
+
+static const char *user_data_dir(void)
+{
+	const char *dir = getenv("ENVBUILD_DATA");
+	if (dir && *dir)
+		return dir;
+	if ((dir = getenv("XDG_CONFIG_HOME")) && *dir)
+		return path_join(&storage, dir, "envbuild");
+	return (dir = getenv("HOME")) ? path_join(&storage, dir, ".config/envbuild") : NULL;
+}
+
+static void add_rows(struct table *table, struct span text, size_t columns)
+{
+	struct span line, field;
+	while (span_next_line(&text, &line)) {
+		span_cut(line, "#", &line, NULL);
+		line = span_trim(line);
+		if (!line.len)
+			continue;
+		struct strlist row = { 0 };
+		while (span_next(&line, '|', &field))
+			strlist_add(&storage, &row, arena_span(&storage, span_trim(field)));
+		while (row.len < columns)
+			strlist_add(&storage, &row, "");
+		vec_push(&storage, table, row);
+	}
+}
+
+const struct table *table_get(const char *name, struct span built_in, size_t columns)
+{
+	pthread_mutex_lock(&mutex);
+	struct table *table = map_get(&tables, name);
+	if (!table) {
+		table = arena_new(&storage, struct table);
+		const char *dir = user_data_dir();
+		if (dir)
+			add_rows(table, span_of(file_read_optional(&storage, path_join(&storage, dir, name))), columns);
+		add_rows(table, built_in, columns);
+		map_put(&storage, &tables, arena_str(&storage, name), table);
+	}
+	pthread_mutex_unlock(&mutex);
+	return table;
+}
