@@ -4,22 +4,30 @@
 
 /* Every check, in the order in which they run. Each is a `const struct check check_NAME`. */
 #define CHECKS(ROW) \
-	/* How the loader sees the files. */ \
+	/* What the loader would do. */ \
 	ROW(libraries) \
 	ROW(symbols) \
+	ROW(python_abi) \
+	ROW(stub_libraries) \
 	/* Whether the parts belong together, and suit the GPUs. */ \
 	ROW(file_conflicts) \
 	ROW(library_families) \
 	ROW(versions) \
-	ROW(device_code) \
+	ROW(gpu_coverage) \
 	ROW(driver) \
 	ROW(compilers) \
 	ROW(device_link) \
 	/* Live. */ \
+	ROW(host) \
 	ROW(imports) \
 	ROW(kernels) \
-	ROW(nccl) \
-	ROW(commands)
+	ROW(cuda_libraries) \
+	ROW(nvcc) \
+	ROW(device_code) \
+	ROW(framework) \
+	ROW(loaded_libraries) \
+	ROW(commands) \
+	ROW(nccl)
 
 #define DECLARE(name) extern const struct check check_##name __attribute__((weak));
 #define ADDRESS(name) &check_##name,

@@ -12,6 +12,7 @@ json_t *finding_to_json(const struct finding *finding)
 	json_set_str(json, "code", finding->code);
 	json_set_str(json, "severity", severity_name(finding->severity));
 	json_set_str(json, "check", finding->check);
+	json_set_strlist(json, "confirmed-by", &finding->confirmed_by);
 	json_set_str(json, "package", finding->package);
 	json_set_str(json, "file", finding->file);
 	json_set_strlist(json, "files", &finding->files);
@@ -104,6 +105,7 @@ static int read_finding(struct report *report, const json_t *json, struct error 
 	struct finding finding = {
 		.code = json_get_str(json, "code"),
 		.check = json_get_str(json, "check"),
+		.confirmed_by = json_get_strlist(report->arena, json, "confirmed-by"),
 		.package = json_get_str(json, "package"),
 		.file = json_get_str(json, "file"),
 		.files = json_get_strlist(report->arena, json, "files"),

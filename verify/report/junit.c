@@ -25,7 +25,8 @@ static void add_findings(struct buf *out, const struct report *report, const cha
 	AUTO(buf) struct buf text = BUF_INIT;
 	const struct finding *first = NULL;
 	vec_each (finding, &report->findings) {
-		if (!str_is(finding->check, check) || (finding->severity == SEVERITY_ERROR) != errors)
+		bool belongs = str_is(finding->check, check) || strlist_has(&finding->confirmed_by, check);
+		if (!belongs || (finding->severity == SEVERITY_ERROR) != errors)
 			continue;
 		first = first ? first : finding;
 		finding_write_text(&text, finding, false);

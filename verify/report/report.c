@@ -112,6 +112,13 @@ static void sort_findings(struct report *report)
 	report->findings = sorted.findings;
 }
 
+static void fail_check(struct report *report, const char *name)
+{
+	const struct check_result *check = find_check(report, name);
+	bool ran = check && (check->status == CHECK_PASSED || check->status == CHECK_FAILED);
+	report_set_check(report, name, CHECK_FAILED, ran ? check->reason : NULL);
+}
+
 void report_conclude(struct report *report, const struct expectation *expectation)
 {
 	if (expectation)
@@ -123,11 +130,12 @@ void report_conclude(struct report *report, const struct expectation *expectatio
 		if (check->status == CHECK_FAILED)
 			check->status = CHECK_PASSED;
 	vec_each (finding, &report->findings) {
-		if (finding->severity != SEVERITY_ERROR || !finding->check)
+		if (finding->severity != SEVERITY_ERROR)
 			continue;
-		const struct check_result *check = find_check(report, finding->check);
-		bool ran = check && (check->status == CHECK_PASSED || check->status == CHECK_FAILED);
-		report_set_check(report, finding->check, CHECK_FAILED, ran ? check->reason : NULL);
+		if (finding->check)
+			fail_check(report, finding->check);
+		vec_each (check, &finding->confirmed_by)
+			fail_check(report, *check);
 	}
 }
 

@@ -10,7 +10,8 @@ enum verdict { VERDICT_PASS, VERDICT_PARTIAL, VERDICT_FAIL };
 struct finding {
 	const char *code;
 	enum severity severity;
-	const char *check; /* the check that it fails; report_add fills in the running one */
+	const char *check;	     /* the check that it fails; report_add fills in the running one */
+	struct strlist confirmed_by; /* other checks that met the same cause, and fail with it */
 	const char *package, *file, *library;
 	const char *provider; /* the package that should supply the symbols */
 	const char *node;     /* in a check across nodes */

@@ -1,0 +1,20 @@
+#pragma once
+/* What a ptxas, NVRTC or nvcc can compile for, read from its bytes: nothing is executed. */
+#include "verify/environment.h"
+
+struct compiler {
+	const char *release; /* "12.8", or NULL if the file does not say */
+	VEC(int) sms;	     /* the architectures that it names, ascending; empty for any other kind of file */
+};
+
+/* `path` is on this host. A file that cannot be read gives an empty result. */
+struct compiler compiler_read(struct arena *arena, const char *path);
+bool compiler_knows(const struct compiler *compiler, int sm);
+
+/* How the Triton in `triton_dir` (site-packages/triton, inside the tree `root`) picks its ptxas for a GPU. */
+struct triton_ptxas {
+	const char *variable; /* the one that overrides it, such as TRITON_PTXAS_PATH */
+	const char *bundled;  /* inside the tree; NULL if this Triton has none */
+};
+
+struct triton_ptxas triton_ptxas_for(struct arena *arena, const char *root, const char *triton_dir, int sm);
