@@ -13,3 +13,5 @@ struct metadata {
 
 /* Failures are ERR_INPUT. */
 MUST_CHECK int metadata_parse(struct metadata *out, struct arena *arena, struct span text, struct error *err);
+MUST_CHECK int metadata_add_requirement(struct metadata *metadata, struct arena *arena, const char *text,
+					struct error *err);

@@ -1,7 +1,7 @@
 #pragma once
 /* Requirements such as "web[fast]>=2; python_version < '3.12'" (PEP 508). */
 #include "builder/resolve/python/marker.h"
-#include "builder/resolve/python/version.h"
+#include "builder/resolve/python/specifier.h"
 
 struct requirement {
 	const char *name;      /* normalised */
@@ -27,3 +27,5 @@ bool requirement_is_location(const char *text);
  * `url` as written. `name` is then NULL unless a wheel's file name or "#egg=" tells it. */
 MUST_CHECK int requirement_parse_entry(struct requirement *out, struct arena *arena, const char *text,
 				       struct error *err);
+/* The last part of a path or URL, decoded. */
+const char *location_file_name(struct arena *arena, const char *location);

@@ -9,6 +9,7 @@ struct solver_requirement {
 	const char *text;     /* for explanations: ">=3", or "" for any */
 	const void *detail;   /* the provider's own, for `accepts` */
 	const char *asker;    /* for explanations, where the default will not do: "the manifest", "web 2.0" */
+	const char *about;    /* for explanations, where `package` stands in for another */
 	bool only_if_present; /* a constraint: it limits the package but does not bring it in */
 	bool unspoken;	      /* a matter of the provider's bookkeeping, left out of explanations */
 };

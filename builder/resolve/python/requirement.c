@@ -1,0 +1,152 @@
+#include "builder/resolve/python/requirement.h"
+#include "common/path.h"
+#include "common/url.h"
+#include <ctype.h>
+
+static bool is_name_separator(char character)
+{
+	return character == '-' || character == '_' || character == '.';
+}
+
+char *project_name_normalise(struct arena *arena, struct span name)
+{
+	char *normal = arena_array(arena, char, name.len + 1);
+	size_t len = 0;
+	for (size_t i = 0; i < name.len; i++) {
+		if (!is_name_separator(name.data[i]))
+			normal[len++] = tolower((unsigned char)name.data[i]);
+		else if (i == 0 || !is_name_separator(name.data[i - 1]))
+			normal[len++] = '-';
+	}
+	return normal;
+}
+
+static size_t name_length(struct span text)
+{
+	size_t len = 0;
+	while (len < text.len && (isalnum((unsigned char)text.data[len]) || is_name_separator(text.data[len])))
+		len++;
+	return len;
+}
+
+bool project_name_valid(struct span name)
+{
+	return name.len && name_length(name) == name.len && !is_name_separator(name.data[0]) &&
+	       !is_name_separator(name.data[name.len - 1]);
+}
+
+static int parse_extras(struct strlist *out, struct arena *arena, struct span list, struct error *err)
+{
+	for (struct span extra; span_next(&list, ',', &extra);) {
+		extra = span_trim(extra);
+		if (!extra.len)
+			continue;
+		if (!project_name_valid(extra))
+			return error_set(err, ERR_INPUT, "'" SPAN_FORMAT "' is not the name of an extra",
+					 SPAN_ARGS(extra));
+		strlist_add_once(arena, out, project_name_normalise(arena, extra));
+	}
+	return 0;
+}
+
+/* A URL may hold semicolons of its own, so only one beside a space starts its marker. */
+static int parse_location(struct requirement *out, struct arena *arena, struct span text, struct error *err)
+{
+	struct span location, marker;
+	bool has_marker = span_cut(text, " ;", &location, &marker) || span_cut(text, "; ", &location, &marker);
+	out->url = arena_span(arena, span_trim(location));
+	if (!out->url[0])
+		return error_set(err, ERR_INPUT, "a URL must follow '@'");
+	return has_marker ? marker_parse(&out->marker, arena, marker, err) : 0;
+}
+
+static int parse_conditions(struct requirement *out, struct arena *arena, struct span text, struct error *err)
+{
+	struct span versions, marker;
+	if (span_cut(text, ";", &versions, &marker) && marker_parse(&out->marker, arena, marker, err) < 0)
+		return -1;
+	versions = span_trim(versions);
+	if (span_ends(versions, ")") && span_eat(&versions, "("))
+		versions.len--;
+	return specifier_parse(&out->specifier, arena, versions, err);
+}
+
+static int parse_named(struct requirement *out, struct arena *arena, struct span text, struct error *err)
+{
+	struct span name = span_slice(text, 0, name_length(text));
+	if (!project_name_valid(name))
+		return error_set(err, ERR_INPUT, "it does not begin with a package's name");
+	out->name = project_name_normalise(arena, name);
+
+	struct span rest = span_trim(span_slice(text, name.len, text.len)), extras;
+	if (span_eat(&rest, "[")) {
+		if (!span_cut(rest, "]", &extras, &rest))
+			return error_set(err, ERR_INPUT, "the list of extras has no ']'");
+		if (parse_extras(&out->extras, arena, extras, err) < 0)
+			return -1;
+		rest = span_trim(rest);
+	}
+	return span_eat(&rest, "@") ? parse_location(out, arena, rest, err) : parse_conditions(out, arena, rest, err);
+}
+
+static int refuse(struct arena *arena, const char *text, struct error *err)
+{
+	/* A URL may hold a password, so the message stops before it. */
+	const char *scheme_end = strstr(text, "://");
+	const char *shown = scheme_end ? arena_printf(arena, "%.*s://...", (int)(scheme_end - text), text) : text;
+	if (scheme_end && strstr(err->message, "://"))
+		error_format(err, ERR_INPUT, "a URL goes after 'NAME @'");
+	return error_wrap(err, "bad requirement '%s'", shown);
+}
+
+int requirement_parse(struct requirement *out, struct arena *arena, const char *text, struct error *err)
+{
+	*out = (struct requirement){ .specifier.text = "" };
+	return parse_named(out, arena, span_trim(span_of(text)), err) < 0 ? refuse(arena, text, err) : 0;
+}
+
+bool requirement_is_location(const char *text)
+{
+	struct span first = { text, strcspn(text, " \t[@;<>=!~(") };
+	return text[0] == '.' || text[0] == '~' || span_find(first, "/") || span_find(first, ":") ||
+	       span_ends(first, ".whl") || span_ends(first, ".tar.gz") || span_ends(first, ".zip");
+}
+
+static const char *name_in_location(struct arena *arena, const char *location)
+{
+	const char *fragment = strchr(location, '#');
+	const char *egg = fragment ? strstr(fragment, "egg=") : NULL;
+	if (egg) {
+		struct span name = span_of(egg + strlen("egg="));
+		name.len = name_length(name);
+		return project_name_valid(name) ? project_name_normalise(arena, name) : NULL;
+	}
+	struct wheel_name wheel;
+	return wheel_name_parse(&wheel, arena, location_file_name(arena, location)) ? wheel.project : NULL;
+}
+
+const char *location_file_name(struct arena *arena, const char *location)
+{
+	if (!url_has_scheme(location))
+		return path_base(location);
+	const char *bare = arena_span(arena, (struct span){ location, strcspn(location, "?#") });
+	return path_base(url_decode(arena, span_of(path_base(bare))));
+}
+
+int requirement_parse_entry(struct requirement *out, struct arena *arena, const char *text, struct error *err)
+{
+	if (!requirement_is_location(text))
+		return requirement_parse(out, arena, text, err);
+	*out = (struct requirement){ .specifier.text = "" };
+	if (parse_location(out, arena, span_of(text), err) < 0)
+		return refuse(arena, text, err);
+	const char *bracket = strrchr(out->url, '[');
+	if (bracket && str_ends(bracket, "]")) {
+		struct span extras = { bracket + 1, strlen(bracket) - strlen("[]") };
+		if (parse_extras(&out->extras, arena, extras, err) < 0)
+			return refuse(arena, text, err);
+		out->url = arena_span(arena, (struct span){ out->url, bracket - out->url });
+	}
+	out->name = name_in_location(arena, out->url);
+	return 0;
+}
