@@ -14,3 +14,10 @@ MUST_CHECK int source_fetch(struct blob *out, struct arena *arena, const struct 
 			    const struct lock *lock, const struct locked_package *package, struct error *err);
 /* Everything in the lock, in parallel and largest first. */
 MUST_CHECK int source_fetch_all(const struct builder *builder, const struct lock *lock, struct error *err);
+/* How many downloads run at once. */
+int source_connections(const struct builder *builder);
+
+/* For a source's fetch: `package->path` from the first mirror that has it. */
+MUST_CHECK int source_download(struct blob *out, struct arena *arena, const struct builder *builder,
+			       const struct location_list *mirrors, const struct locked_package *package,
+			       struct error *err);

@@ -1,6 +1,13 @@
 #pragma once
 /* The cache: downloads by content, index pages by URL, and what was derived from them.
- * Safe across threads and processes. */
+ * Safe across threads and processes.
+ *
+ *     lock            every user holds it shared (flock); pruning takes it exclusively
+ *     blobs/HASH      downloads and page bodies
+ *     checked/HASH    the state in which that blob last matched its hash; its mtime is the blob's last use
+ *     partial/HASH    a download to be resumed
+ *     facts/TOPIC/    what store_remember keeps
+ *     derived/, tmp/  see store_area */
 #include "common/arena.h"
 #include "common/error.h"
 
@@ -22,6 +29,9 @@ struct blob {
 
 /* A damaged entry is dropped and counts as absent. */
 bool store_find(struct blob *out, struct arena *arena, const struct store *store, const char *sha256);
+/* Hashes the entry whatever its state says, for when its content turned out unreadable. Returns whether it was
+ * damaged and is now gone. */
+bool store_drop_if_damaged(const struct store *store, const char *sha256);
 /* Downloads unless present: resumed, retried, hashed while streaming, with progress. `sha256` may be NULL and `size`
  * 0. A wrong hash is ERR_INTEGRITY and leaves nothing behind. Returns 1, with `err` set, if the server has no such
  * file. */
@@ -34,10 +44,11 @@ MUST_CHECK int store_import(struct blob *out, struct arena *arena, const struct 
 struct page {
 	bool found; /* false for 403, 404 and 410 */
 	int status;
-	const char *url;  /* after redirects, for resolving links */
-	const char *type; /* Content-Type, or "" */
-	const char *path; /* the body as a file */
-	struct span body; /* mapped, and not NUL-terminated */
+	const char *url;    /* after redirects, for resolving links */
+	const char *type;   /* Content-Type, or "" */
+	const char *path;   /* the body as a file */
+	const char *sha256; /* of the body, as a key for what is derived from it */
+	struct span body;   /* mapped, and not NUL-terminated */
 };
 
 /* An index page: revalidated each time, or the kept copy when offline. `accept` may be NULL.

@@ -1,0 +1,91 @@
+#include "builder/sources/source.h"
+#include "common/parallel.h"
+#include "common/path.h"
+#include "common/url.h"
+
+/* Downloads wait for the network more than for a processor. */
+enum { FEWEST_CONNECTIONS = 8 };
+
+extern const struct source source_pypi __attribute__((weak)), source_pytorch __attribute__((weak)),
+	source_find_links __attribute__((weak)), source_url __attribute__((weak)), source_local __attribute__((weak)),
+	source_git __attribute__((weak)), source_apt __attribute__((weak)), source_oci __attribute__((weak)),
+	source_conda_forge __attribute__((weak)), source_redist __attribute__((weak));
+
+static const struct source *const sources[] = {
+	&source_pypi, &source_pytorch, &source_find_links, &source_url,		&source_local,
+	&source_git,  &source_apt,     &source_oci,	   &source_conda_forge, &source_redist,
+};
+
+static const struct source *find_source(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
+		if (sources[i] && str_is(sources[i]->name, name))
+			return sources[i];
+	return NULL;
+}
+
+int source_fetch(struct blob *out, struct arena *arena, const struct builder *builder, const struct lock *lock,
+		 const struct locked_package *package, struct error *err)
+{
+	if (store_find(out, arena, builder->store, package->sha256))
+		return 0;
+	const struct source *source = find_source(package->source);
+	if (!source)
+		return error_set(err, ERR_INPUT, "the lock takes '%s' from '%s', which is no source that we know",
+				 package->name, package->source);
+	if (source->fetch(out, arena, builder, lock, package, err) != 0)
+		return error_wrap(err, "fetching %s %s", package->name, package->version ? package->version : "");
+	return 0;
+}
+
+int source_download(struct blob *out, struct arena *arena, const struct builder *builder,
+		    const struct location_list *mirrors, const struct locked_package *package, struct error *err)
+{
+	if (!package->path || path_has_dotdot(package->path))
+		return error_set(err, ERR_INPUT, "the lock has no valid path for '%s'", package->name);
+	error_format(err, ERR_INPUT, "no place is known for the source '%s'", package->source);
+	error_format_hint(err, "give one with --source %s=URL", package->source);
+	vec_each (mirror, mirrors) {
+		const char *url = url_append(arena, mirror->url, package->path);
+		*err = ERROR_INIT;
+		int result = store_download(out, arena, builder->store, url, package->sha256, package->size, err);
+		if (result <= 0)
+			return result;
+	}
+	return -1;
+}
+
+struct fetch_queue {
+	const struct builder *builder;
+	const struct lock *lock;
+	VEC(struct locked_package) packages;
+};
+
+static int largest_first(const void *a, const void *b)
+{
+	const struct locked_package *first = a, *second = b;
+	return (first->size < second->size) - (first->size > second->size);
+}
+
+static int fetch_job(void *context, size_t index, struct error *err)
+{
+	const struct fetch_queue *queue = context;
+	AUTO(arena) struct arena arena = ARENA_INIT;
+	struct blob blob;
+	return source_fetch(&blob, &arena, queue->builder, queue->lock, &queue->packages.items[index], err);
+}
+
+int source_connections(const struct builder *builder)
+{
+	return builder->jobs == 1 || builder->jobs > FEWEST_CONNECTIONS ? builder->jobs : FEWEST_CONNECTIONS;
+}
+
+int source_fetch_all(const struct builder *builder, const struct lock *lock, struct error *err)
+{
+	AUTO(arena) struct arena arena = ARENA_INIT;
+	struct fetch_queue queue = { builder, lock };
+	vec_each (package, &lock->packages)
+		vec_push(&arena, &queue.packages, *package);
+	vec_sort(&queue.packages, largest_first);
+	return parallel_for(queue.packages.len, source_connections(builder), fetch_job, &queue, err);
+}

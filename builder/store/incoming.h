@@ -1,0 +1,30 @@
+#pragma once
+/* Inside the store: a file on its way to becoming a blob. It is removed unless committed or `resumable`. */
+#include "builder/store/store.h"
+#include "common/digest.h"
+
+struct incoming {
+	int fd;
+	const char *path;
+	struct hasher hasher;
+	uint64_t size;
+	bool resumable;
+};
+
+#define INCOMING_INIT ((struct incoming){ .fd = -1 })
+
+/* An empty file of our own. */
+MUST_CHECK int incoming_open(struct incoming *file, struct arena *arena, const struct store *store, struct error *err);
+/* The one partial download of this hash, with what it already holds. Waits while another has it open. */
+MUST_CHECK int incoming_resume(struct incoming *file, struct arena *arena, const struct store *store,
+			       const char *sha256, struct error *err);
+/* An http_request's sink and restart. */
+int incoming_write(void *file, const void *data, size_t len, struct error *err);
+int incoming_restart(void *file, struct error *err);
+/* Makes it the blob of its hash. Fails with ERR_INTEGRITY if `sha256` is given and differs; `name` is for that. */
+MUST_CHECK int incoming_commit(struct blob *out, struct arena *arena, const struct store *store, struct incoming *file,
+			       const char *sha256, const char *name, struct error *err);
+void incoming_cleanup(struct incoming *file);
+
+/* Fails, as a request for `url` must when the store is offline. */
+int store_refuse_offline(const char *url, struct error *err);

@@ -1,0 +1,118 @@
+#include "builder/store/store.h"
+#include "common/digest.h"
+#include "common/file.h"
+#include "common/log.h"
+#include "common/path.h"
+#include "common/staged.h"
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+
+/* Backup tools skip a folder that has this file (bford.info/cachedir). It also tells us that the folder is ours. */
+#define TAG_NAME "CACHEDIR.TAG"
+#define TAG_TEXT "Signature: 8a477f597d28d172789f06886806bc55\n# This is envbuild's cache.\n"
+
+static const char *default_dir(struct arena *arena)
+{
+	const char *own = getenv("ENVBUILD_CACHE"), *caches = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+	if (own && *own)
+		return own;
+	if (str_starts(caches, "/"))
+		return path_join(arena, caches, "envbuild");
+	return home && *home ? path_join(arena, home, ".cache/envbuild") : NULL;
+}
+
+/* What killed processes left. Only in a folder that we made: `--cache .` must not empty the user's own tmp. */
+static void sweep_staging(struct arena *arena, const char *dir)
+{
+	if (!str_is(file_read_optional(arena, path_join(arena, dir, TAG_NAME)), TAG_TEXT))
+		return;
+	struct error err = ERROR_INIT;
+	if (tree_remove(path_join(arena, dir, "tmp"), &err) < 0)
+		log_debug("%s", err.message);
+}
+
+static void close_lock(void *fd)
+{
+	close(*(int *)fd);
+}
+
+/* A cache that cannot be locked, being read-only or on a filesystem without locks, is still used. */
+static void hold_lock(struct arena *arena, const char *dir)
+{
+	int *fd = arena_new(arena, int);
+	*fd = open(path_join(arena, dir, "lock"), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+	if (*fd < 0)
+		return;
+	arena_defer(arena, close_lock, fd);
+	if (flock(*fd, LOCK_EX | LOCK_NB) == 0)
+		sweep_staging(arena, dir);
+	flock(*fd, LOCK_SH);
+}
+
+int store_open(struct store *out, struct arena *arena, const char *dir, bool offline, struct error *err)
+{
+	dir = dir ? dir : default_dir(arena);
+	if (!dir) {
+		error_format(err, ERR_INPUT, "there is no place for the cache, as HOME is not set");
+		return error_hint(err, "give --cache DIR or set ENVBUILD_CACHE");
+	}
+	*out = (struct store){ path_absolute(arena, NULL, dir), offline };
+	if (dir_make(out->dir, err) < 0 ||
+	    (!dir_list(arena, out->dir).len &&
+	     file_write(path_join(arena, out->dir, TAG_NAME), span_of(TAG_TEXT), 0644, err) < 0)) {
+		error_format_prefix(err, "opening the cache");
+		return error_hint(err, "--cache DIR or ENVBUILD_CACHE names another place");
+	}
+	hold_lock(arena, out->dir);
+	return 0;
+}
+
+int store_area(const char **path, struct arena *arena, const struct store *store, const char *name, struct error *err)
+{
+	*path = path_join(arena, store->dir, name);
+	return dir_make(*path, err);
+}
+
+static const char *fact_path(struct arena *arena, const struct store *store, const char *topic, const char *key)
+{
+	struct digest name = digest_of(span_of(key));
+	return arena_printf(arena, "%s/facts/%s/%s", store->dir, topic, name.hex);
+}
+
+/* A fact's file is its value's hash, a newline and the value. Damage thus shows, and nothing needs syncing. */
+bool store_recall(struct span *out, struct arena *arena, const struct store *store, const char *topic, const char *key)
+{
+	struct error ignored;
+	struct span content, hash, value;
+	if (file_read(&content, arena, fact_path(arena, store, topic, key), &ignored) < 0 ||
+	    !span_cut(content, "\n", &hash, &value))
+		return false;
+	struct digest actual = digest_of(value);
+	if (!span_is(hash, actual.hex))
+		return false;
+	*out = value;
+	return true;
+}
+
+static int write_fact(const struct store *store, const char *topic, const char *key, struct span value,
+		      struct error *err)
+{
+	AUTO(arena) struct arena arena = ARENA_INIT;
+	AUTO(staged) struct staged file = STAGED_INIT;
+	struct digest hash = digest_of(value);
+	const char *path = fact_path(&arena, store, topic, key), *head = arena_printf(&arena, "%s\n", hash.hex);
+	const char *staging;
+	if (store_area(&staging, &arena, store, "tmp", err) < 0 || dir_make(path_dir(&arena, path), err) < 0 ||
+	    staged_open(&file, staging, err) < 0 || fd_write_all(file.fd, head, strlen(head), path, err) < 0 ||
+	    fd_write_all(file.fd, value.data, value.len, path, err) < 0)
+		return -1;
+	return rename(file.path, path) < 0 ? error_sys(err, ERR_DISK, "cannot write '%s'", path) : 0;
+}
+
+void store_remember(const struct store *store, const char *topic, const char *key, struct span value)
+{
+	struct error err = ERROR_INIT;
+	if (write_fact(store, topic, key, value, &err) < 0)
+		log_debug("not kept in the cache: %s", err.message);
+}
