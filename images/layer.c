@@ -1,0 +1,142 @@
+/* Threads make pieces side by side, then take turns, in order, at the two running hashes and at the file. */
+#include "common/file.h"
+#include "common/parallel.h"
+#include "images/layer_piece.h"
+#include <endian.h>
+#include <fcntl.h>
+#include <libdeflate.h>
+#include <pthread.h>
+#include <sys/param.h>
+
+enum { PIECES_PER_THREAD = 8, MOST_THREADS = 8 };
+
+enum stage { STAGE_CLAIM, STAGE_PLAIN, STAGE_PACKED, STAGE_COUNT };
+
+struct writer {
+	struct tar_plan plan;
+	const char *path;
+	int fd;
+
+	pthread_mutex_t mutex;
+	pthread_cond_t advanced;
+	uint64_t turn[STAGE_COUNT]; /* the piece that passes each stage next */
+	bool failed;
+
+	struct hasher plain_hash, packed_hash;
+	uint32_t plain_crc32;
+	struct layer_digests result;
+};
+
+static bool claim_piece(struct writer *writer, uint64_t *index)
+{
+	pthread_mutex_lock(&writer->mutex);
+	*index = writer->turn[STAGE_CLAIM]++;
+	bool claimed = !writer->failed && *index * PIECE_SIZE < writer->plan.size;
+	pthread_mutex_unlock(&writer->mutex);
+	return claimed;
+}
+
+/* False if the turn will never come, because another thread failed. */
+static bool await_turn(struct writer *writer, enum stage stage, uint64_t index)
+{
+	pthread_mutex_lock(&writer->mutex);
+	while (writer->turn[stage] != index && !writer->failed)
+		pthread_cond_wait(&writer->advanced, &writer->mutex);
+	bool came = !writer->failed;
+	pthread_mutex_unlock(&writer->mutex);
+	return came;
+}
+
+static void end_turn(struct writer *writer, enum stage stage)
+{
+	pthread_mutex_lock(&writer->mutex);
+	writer->turn[stage]++;
+	pthread_cond_broadcast(&writer->advanced);
+	pthread_mutex_unlock(&writer->mutex);
+}
+
+static int give_up(struct writer *writer)
+{
+	pthread_mutex_lock(&writer->mutex);
+	writer->failed = true;
+	pthread_cond_broadcast(&writer->advanced);
+	pthread_mutex_unlock(&writer->mutex);
+	return -1;
+}
+
+static int emit(struct writer *writer, const void *data, size_t len, struct error *err)
+{
+	hasher_add(&writer->packed_hash, data, len);
+	writer->result.crc32 = libdeflate_crc32(writer->result.crc32, data, len);
+	writer->result.size += len;
+	return fd_write_all(writer->fd, data, len, writer->path, err);
+}
+
+static int write_pieces(void *context, size_t thread, struct error *err)
+{
+	struct writer *writer = context;
+	AUTO(piece) struct piece piece = PIECE_INIT;
+	for (uint64_t index; claim_piece(writer, &index);) {
+		if (piece_make(&piece, &writer->plan, index * PIECE_SIZE, err) < 0)
+			return give_up(writer);
+
+		if (!await_turn(writer, STAGE_PLAIN, index))
+			break;
+		hasher_add(&writer->plain_hash, piece.plain.data, piece.plain.len);
+		writer->plain_crc32 = libdeflate_crc32(writer->plain_crc32, piece.plain.data, piece.plain.len);
+		end_turn(writer, STAGE_PLAIN);
+
+		if (!await_turn(writer, STAGE_PACKED, index))
+			break;
+		if (emit(writer, buf_str(&piece.packed), piece.packed.len, err) < 0)
+			return give_up(writer);
+		end_turn(writer, STAGE_PACKED);
+	}
+	return 0;
+}
+
+/* RFC 1952. One member only: Python's streaming tarfile refuses several. */
+static int write_gzip(struct writer *writer, int threads, struct error *err)
+{
+	static const unsigned char header[] = { 0x1f, 0x8b, Z_DEFLATED, 0, 0, 0, 0, 0, 0, 0xff };
+	static const unsigned char empty_last_block[] = { 3, 0 };
+	if (emit(writer, header, sizeof(header), err) < 0 ||
+	    parallel_for(threads, threads, write_pieces, writer, err) < 0 ||
+	    emit(writer, empty_last_block, sizeof(empty_last_block), err) < 0)
+		return -1;
+	const uint32_t trailer[] = { htole32(writer->plain_crc32), htole32((uint32_t)writer->plan.size) };
+	return emit(writer, trailer, sizeof(trailer), err);
+}
+
+static void writer_cleanup(struct writer *writer)
+{
+	fd_cleanup(&writer->fd);
+	hasher_cleanup(&writer->plain_hash);
+	hasher_cleanup(&writer->packed_hash);
+}
+
+int layer_write(struct layer_digests *out, const char *path, const struct layer_entries *entries, int threads,
+		struct error *err)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	AUTO(writer)
+	struct writer writer = {
+		.plan = tar_plan_make(&scratch, entries),
+		.path = path,
+		.fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644),
+		.mutex = PTHREAD_MUTEX_INITIALIZER,
+		.advanced = PTHREAD_COND_INITIALIZER,
+	};
+	if (writer.fd < 0)
+		return error_sys(err, ERR_DISK, "cannot create '%s'", path);
+
+	int useful_threads = MIN(MOST_THREADS, howmany(writer.plan.size, PIECE_SIZE * PIECES_PER_THREAD));
+	if (write_gzip(&writer, MAX(1, MIN(threads, useful_threads)), err) < 0)
+		return -1;
+	if (close(take_fd(&writer.fd)) < 0)
+		return error_sys(err, ERR_DISK, "cannot write '%s'", path);
+	*out = writer.result;
+	out->blob = hasher_finish(&writer.packed_hash);
+	out->diff_id = hasher_finish(&writer.plain_hash);
+	return 0;
+}

@@ -1,0 +1,31 @@
+#pragma once
+/* Any range of a layer's tar archive can be made on its own, as plain bytes and as deflate data, so threads can
+ * share a layer and the result does not depend on how many there are. */
+#include "images/layer.h"
+#include <zlib.h>
+
+enum { PIECE_SIZE = 512 << 10 };
+
+/* Where each entry lies in the tar archive. */
+struct tar_plan {
+	const struct layer_entries *entries;
+	struct tar_place {
+		uint64_t header, content;
+	} * places;
+	uint64_t size;
+};
+
+/* One thread's buffers, used for piece after piece. */
+struct piece {
+	struct buf plain, packed;
+	struct buf header;
+	z_stream deflater;
+};
+
+#define PIECE_INIT ((struct piece){ 0 })
+
+struct tar_plan tar_plan_make(struct arena *arena, const struct layer_entries *entries);
+/* Fills `plain` and `packed` for the PIECE_SIZE bytes from `start`. The packed pieces, joined in order, are deflate
+ * blocks of which none is marked as the last, ending on a byte boundary. */
+MUST_CHECK int piece_make(struct piece *piece, const struct tar_plan *plan, uint64_t start, struct error *err);
+void piece_cleanup(struct piece *piece);
