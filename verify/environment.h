@@ -16,8 +16,9 @@ struct environment_location {
 struct distribution {
 	const char *name; /* normalised */
 	const char *version;
-	const char *site, *dist_info;
-	struct strlist files; /* absolute, from RECORD */
+	const char *site, *dist_info; /* NULL for a conda package */
+	struct strlist files;	      /* absolute, from RECORD */
+	bool conda;		      /* installed by conda, so not to be replaced with pip */
 };
 
 struct environment {
@@ -27,13 +28,18 @@ struct environment {
 	const char *cache;
 	int jobs;
 	const struct platform *platform;
-	const char *glibc;
+	const char *glibc;	    /* NULL if there is none */
 	const char *python;	    /* NULL if there is none */
 	const char *python_version; /* X.Y */
 	const char *prefix;	    /* the venv or conda folder */
+	const char *stdlib;	    /* the folder of os.py, or NULL */
+	bool free_threaded;
 	struct strlist sites;
-	VEC(struct distribution) distributions;
-	struct map owners; /* path -> struct distribution */
+	struct strlist python_path; /* sys.path less the standard library: PYTHONPATH, the sites, their .pth files */
+	VEC(struct distribution) distributions; /* Python's, in the order of sys.path */
+	VEC(struct distribution) conda_packages;
+	/* path -> struct distribution. Of several that list a path, the one whose size the file has. */
+	struct map owners;
 };
 
 /* Executes nothing. */
@@ -45,3 +51,9 @@ const struct distribution *environment_owner(const struct environment *environme
 const char *environment_file(const struct environment *environment, const char *path);
 /* Searches the environment's PATH. */
 const char *environment_program(const struct environment *environment, const char *name);
+/* The names of the projects that it requires, under any extra or marker. */
+struct strlist environment_requirements(const struct environment *environment, const struct distribution *distribution);
+/* A folder's sorted names; empty if there is no such folder. */
+struct strlist environment_list(const struct environment *environment, struct arena *arena, const char *dir);
+/* A regular file's text, or NULL. */
+const char *environment_read(const struct environment *environment, struct arena *arena, const char *path);

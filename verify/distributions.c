@@ -1,0 +1,159 @@
+#include "verify/distributions.h"
+#include "common/buf.h"
+#include "common/json.h"
+#include "common/path.h"
+#include "common/project_name.h"
+#include <sys/stat.h>
+
+/* Takes one field off a line of CSV. */
+static struct span take_field(struct span *line, struct buf *storage)
+{
+	struct span field;
+	if (!span_eat(line, "\"")) {
+		span_cut(*line, ",", &field, line);
+		return field;
+	}
+	buf_resize(storage, 0);
+	while (span_cut(*line, "\"", &field, line)) {
+		buf_add_span(storage, field);
+		if (!span_eat(line, "\""))
+			break;
+		buf_add_char(storage, '"');
+	}
+	span_eat(line, ",");
+	return buf_span(storage);
+}
+
+static bool file_has_size(const struct environment *environment, const char *path, struct span digits)
+{
+	struct stat status;
+	uint64_t size;
+	const char *host = environment_file(environment, path);
+	return host && span_to_u64(digits, &size) && stat(host, &status) == 0 && (uint64_t)status.st_size == size;
+}
+
+static const char *listed_path(struct arena *arena, const char *dir, struct span name)
+{
+	if (!span_starts(name, "/") && !span_find(name, "./"))
+		return arena_printf(arena, "%s/" SPAN_FORMAT, dir, SPAN_ARGS(name));
+	return path_absolute(arena, dir, arena_span(arena, name));
+}
+
+/* A wheel's RECORD lists paths from the site; an egg's installed-files.txt lists them from its own folder. */
+static void read_files(struct environment *environment, struct distribution *distribution)
+{
+	struct arena *arena = environment->arena;
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	AUTO(buf) struct buf storage = BUF_INIT;
+	bool egg = str_ends(distribution->dist_info, ".egg-info");
+	const char *record = path_join(&scratch, distribution->dist_info, egg ? "installed-files.txt" : "RECORD");
+	struct span rest = span_of(environment_read(environment, &scratch, record)), line, size;
+	while (span_next_line(&rest, &line)) {
+		struct span name = take_field(&line, &storage);
+		if (!name.len)
+			continue;
+		const char *path = listed_path(arena, egg ? distribution->dist_info : distribution->site, name);
+		span_cut(line, ",", NULL, &size);
+		strlist_add(arena, &distribution->files, path);
+		if (!map_has(&environment->owners, path) || file_has_size(environment, path, size))
+			map_put(arena, &environment->owners, path, distribution);
+	}
+	const char *installer = path_join(&scratch, distribution->dist_info, "INSTALLER");
+	distribution->conda = str_starts(environment_read(environment, &scratch, installer), "conda");
+}
+
+/* "name-version.dist-info", or "name[-version[-pyX.Y]].egg-info". */
+static void add_distribution(struct environment *environment, const char *site, const char *folder)
+{
+	struct arena *arena = environment->arena;
+	struct span stem = { folder, strrchr(folder, '.') - folder }, name, version;
+	span_cut(stem, "-", &name, &version);
+	span_cut(version, "-", &version, NULL);
+	vec_push(arena, &environment->distributions,
+		 (struct distribution){ .name = project_name_normalise(arena, name),
+					.version = arena_span(arena, version),
+					.site = site,
+					.dist_info = path_join(arena, site, folder) });
+}
+
+static void add_conda_package(struct environment *environment, const char *record_path)
+{
+	struct arena *arena = environment->arena;
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	struct error ignored = ERROR_INIT;
+	json_t *record;
+	if (json_parse(&record, &scratch, span_of(environment_read(environment, &scratch, record_path)), &ignored) <
+		    0 ||
+	    !json_get_str(record, "name"))
+		return;
+	struct distribution package = { .name = arena_str(arena, json_get_str(record, "name")),
+					.version = arena_str(arena, json_get_str(record, "version") ?: ""),
+					.conda = true };
+	struct strlist files = json_get_strlist(&scratch, record, "files");
+	vec_each (file, &files)
+		strlist_add(arena, &package.files, listed_path(arena, environment->prefix, span_of(*file)));
+	vec_push(arena, &environment->conda_packages, package);
+}
+
+static void read_conda_packages(struct environment *environment)
+{
+	struct arena *arena = environment->arena;
+	const char *dir = path_join(arena, environment->prefix, "conda-meta");
+	struct strlist names = environment_list(environment, arena, dir);
+	vec_each (name, &names)
+		if (str_ends(*name, ".json"))
+			add_conda_package(environment, path_join(arena, dir, *name));
+	vec_each (package, &environment->conda_packages)
+		vec_each (file, &package->files)
+			if (!map_has(&environment->owners, *file))
+				map_put(arena, &environment->owners, *file, package);
+}
+
+void distributions_read(struct environment *environment)
+{
+	vec_each (site, &environment->sites) {
+		struct strlist names = environment_list(environment, environment->arena, *site);
+		vec_each (name, &names)
+			if (str_ends(*name, ".dist-info") || str_ends(*name, ".egg-info"))
+				add_distribution(environment, *site, *name);
+	}
+	/* Only now do the distributions stay where they are, for `owners` to point at. */
+	vec_each (distribution, &environment->distributions)
+		read_files(environment, distribution);
+	if (environment->prefix)
+		read_conda_packages(environment);
+}
+
+const struct distribution *environment_distribution(const struct environment *environment, const char *name)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	const char *normal = project_name_normalise(&scratch, span_of(name));
+	vec_each (distribution, &environment->distributions)
+		if (str_is(distribution->name, normal))
+			return distribution;
+	return NULL;
+}
+
+const struct distribution *environment_owner(const struct environment *environment, const char *path)
+{
+	return map_get(&environment->owners, path);
+}
+
+struct strlist environment_requirements(const struct environment *environment, const struct distribution *distribution)
+{
+	struct arena *arena = environment->arena;
+	struct strlist names = { 0 };
+	if (!distribution->dist_info)
+		return names;
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	const char *path = path_join(&scratch, distribution->dist_info, "METADATA");
+	struct span rest = span_of(environment_read(environment, &scratch, path)), line;
+	while (span_next_line(&rest, &line) && line.len) {
+		if (!span_eat(&line, "Requires-Dist:"))
+			continue;
+		line = span_trim(line);
+		line.len = project_name_length(line);
+		strlist_add_once(arena, &names, project_name_normalise(arena, line));
+	}
+	return names;
+}
