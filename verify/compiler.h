@@ -9,7 +9,11 @@ struct compiler {
 
 /* `path` is on this host. A file that cannot be read gives an empty result. */
 struct compiler compiler_read(struct arena *arena, const char *path);
+/* The same for a path inside the environment, through its cache. */
+struct compiler compiler_in(const struct environment *environment, const char *path);
 bool compiler_knows(const struct compiler *compiler, int sm);
+/* The X.Y of the banner that NVIDIA's compilers carry, and leave in their output; or NULL. */
+const char *compiler_release_in(struct arena *arena, struct span bytes);
 
 /* How the Triton in `triton_dir` (site-packages/triton, inside the tree `root`) picks its ptxas for a GPU. */
 struct triton_ptxas {

@@ -1,0 +1,136 @@
+#include "verify/compiler.h"
+#include "common/dotted.h"
+#include "common/file.h"
+#include "common/path.h"
+#include "verify/elf/elf.h"
+#include "verify/facts.h"
+#include "verify/gpu.h"
+
+#define BANNER "Cuda compilation tools, release "
+/* Each compiler has one such definition for every GPU that it accepts. Names like "sm_35" would mislead: they linger
+ * in messages long after their GPU was dropped, and the linker merges others away. */
+#define ARCHITECTURE_MACRO "-D__CUDA_ARCH__="
+
+enum { FIRST_BLACKWELL = 100, LARGEST_MACRO_VALUE = 9990 };
+
+/* Takes what follows the next `marker`, as far as it consists of `accepted` characters. */
+static bool next_value(struct span *value, struct span *rest, const char *marker, const char *accepted)
+{
+	struct span before;
+	if (!span_cut(*rest, marker, &before, rest))
+		return false;
+	size_t len = 0;
+	while (len < rest->len && rest->data[len] && strchr(accepted, rest->data[len]))
+		len++;
+	*value = span_slice(*rest, 0, len);
+	return true;
+}
+
+const char *compiler_release_in(struct arena *arena, struct span bytes)
+{
+	for (struct span release; next_value(&release, &bytes, BANNER, "0123456789.");)
+		if (release.len > 0 && dotted_valid(arena_span(arena, release)))
+			return arena_span(arena, release);
+	return NULL;
+}
+
+bool compiler_knows(const struct compiler *compiler, int sm)
+{
+	vec_each (known, &compiler->sms)
+		if (*known == sm)
+			return true;
+	return false;
+}
+
+static int compare_numbers(const void *a, const void *b)
+{
+	return *(const int *)a - *(const int *)b;
+}
+
+static void read_architectures(struct compiler *compiler, struct arena *arena, struct span bytes)
+{
+	/* Values such as "90a0" are taken whole, and so are no numbers. */
+	for (struct span value; next_value(&value, &bytes, ARCHITECTURE_MACRO, "0123456789af");) {
+		uint64_t number;
+		if (span_to_u64(value, &number) && number <= LARGEST_MACRO_VALUE &&
+		    !compiler_knows(compiler, (int)number / 10))
+			vec_push(arena, &compiler->sms, (int)number / 10);
+	}
+	vec_sort(&compiler->sms, compare_numbers);
+}
+
+static void assume_architectures(struct compiler *compiler, struct arena *arena)
+{
+	struct capabilities known = capabilities_known(arena);
+	vec_each (capability, &known)
+		if (cuda_compiles_for(compiler->release, capability->sm))
+			vec_push(arena, &compiler->sms, capability->sm);
+}
+
+/* NVRTC is over 100 MB, of which the constants are a fraction. */
+static struct span constants_of(struct arena *arena, struct span file)
+{
+	struct error ignored = ERROR_INIT;
+	struct elf elf;
+	struct elf_sections sections;
+	if (elf_parse(&elf, arena, file, &ignored) < 0 || elf_read_sections(&sections, arena, &elf, &ignored) < 0)
+		return file;
+	const struct elf_section *constants = elf_find_section(&sections, ".rodata");
+	return constants ? constants->bytes : file;
+}
+
+struct compiler compiler_read(struct arena *arena, const char *path)
+{
+	AUTO(arena) struct arena mapping = ARENA_INIT;
+	struct error ignored = ERROR_INIT;
+	struct compiler compiler = { 0 };
+	struct span file;
+	if (!path || file_map(&file, &mapping, path, &ignored) < 0)
+		return compiler;
+	struct span constants = constants_of(&mapping, file);
+	compiler.release = compiler_release_in(arena, constants);
+	read_architectures(&compiler, arena, constants);
+	if (compiler.sms.len == 0 && compiler.release && cuda_paired_driver(compiler.release))
+		assume_architectures(&compiler, arena);
+	return compiler;
+}
+
+struct compiler compiler_in(const struct environment *environment, const char *path)
+{
+	struct arena *arena = environment->arena;
+	const char *file = environment_file(environment, path);
+	const char *place = facts_place(arena, environment->cache, file, "compiler");
+	const json_t *facts = facts_recall(arena, place), *sm;
+	struct compiler compiler = { .release = json_get_str(facts, "release") };
+	size_t index;
+	json_array_foreach (json_object_get(facts, "sms"), index, sm)
+		vec_push(arena, &compiler.sms, (int)json_integer_value(sm));
+	if (compiler.sms.len > 0)
+		return compiler;
+
+	compiler = compiler_read(arena, file);
+	json_t *sms = json_array();
+	vec_each (known, &compiler.sms)
+		json_array_append_new(sms, json_integer(*known));
+	facts_keep(arena, place, json_keep(arena, json_pack("{s:s*, s:o}", "release", compiler.release, "sms", sms)));
+	return compiler;
+}
+
+struct triton_ptxas triton_ptxas_for(struct arena *arena, const char *root, const char *triton_dir, int sm)
+{
+	static const struct {
+		const char *variable, *file;
+		int first_sm;
+	} choices[] = {
+		{ "TRITON_PTXAS_BLACKWELL_PATH", "backends/nvidia/bin/ptxas-blackwell",
+		  FIRST_BLACKWELL }, /* from 3.6 */
+		{ "TRITON_PTXAS_PATH", "backends/nvidia/bin/ptxas" },
+		{ "TRITON_PTXAS_PATH", "third_party/cuda/bin/ptxas" }, /* before 3.0 */
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(choices); i++) {
+		const char *path = path_join(arena, triton_dir, choices[i].file);
+		if (sm >= choices[i].first_sm && path_resolve_in(arena, root, path))
+			return (struct triton_ptxas){ choices[i].variable, path };
+	}
+	return (struct triton_ptxas){ .variable = "TRITON_PTXAS_PATH" };
+}
