@@ -24,6 +24,11 @@ struct project_file {
 struct project {
 	const char *name; /* normalised */
 	VEC(struct project_file) files;
+	bool forbidden; /* the last index asked answered 403 */
+};
+
+struct link_pages {
+	VEC_FIELDS(struct page);
 };
 
 /* Adds what one index has to `project`, whose name is set. `source` is recorded in each file. */
@@ -32,6 +37,22 @@ MUST_CHECK int project_read_index(struct project *project, struct arena *arena, 
 /* The files of the first of the `pypi` indexes that knows the project, and those under find-links. */
 MUST_CHECK int project_read(struct project *out, struct arena *arena, const struct builder *builder, const char *name,
 			    struct error *err);
+/* The same in two steps, for reading many projects without asking for the find-links pages each time. */
+MUST_CHECK int link_pages_read(struct link_pages *out, struct arena *arena, const struct builder *builder,
+			       struct error *err);
+MUST_CHECK int project_read_with(struct project *out, struct arena *arena, const struct builder *builder,
+				 const struct link_pages *links, const char *name, struct error *err);
+/* From the first of PyTorch's indexes that has the project for this build, such as "cu128". */
+MUST_CHECK int project_read_pytorch(struct project *out, struct arena *arena, const struct builder *builder,
+				    const char *build, const char *name, struct error *err);
+/* Fills in what the file's name tells; false if it is no wheel or sdist of the project. */
+bool project_file_identify(struct project_file *file, struct arena *arena, const char *project);
+struct project_file *project_file_copy(struct arena *arena, const struct project_file *file);
+/* Whether the target's Python meets a Requires-Python, which may be NULL. A malformed one is met, as in pip. */
+bool python_target_meets(const struct python_target *target, const char *requires_python);
+/* Whether `a` is the better wheel of a release than `b`, which may be NULL. */
+bool project_file_outranks(const struct project_file *a, const struct project_file *b,
+			   const struct python_target *target);
 /* The best wheel of the newest release that the specifier (or NULL) accepts, or NULL. Pre-releases and yanked files
  * only where it pins them. `as_of` is as in the manifest. */
 const struct project_file *project_best_wheel(const struct project *project, const char *specifier,
@@ -39,6 +60,9 @@ const struct project_file *project_best_wheel(const struct project *project, con
 
 /* From the store, else served beside the wheel, else by range request, else from the whole wheel. */
 MUST_CHECK int wheel_read_metadata(struct metadata *out, struct arena *arena, const struct store *store,
+				   const struct project_file *wheel, struct error *err);
+/* The same, but returns 1 instead of downloading the whole wheel. */
+MUST_CHECK int wheel_peek_metadata(struct metadata *out, struct arena *arena, const struct store *store,
 				   const struct project_file *wheel, struct error *err);
 /* The lock's entry for a file. Where the index gave no hash, downloads it. */
 MUST_CHECK int project_file_lock(struct locked_package *out, struct arena *arena, const struct store *store,

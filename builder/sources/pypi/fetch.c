@@ -1,0 +1,121 @@
+/* The sources of Python packages. A lock has no address for a file on an index: it is looked up by its name, and its
+ * hash shows that it is the same. */
+#include "builder/sources/pypi/page.h"
+#include "builder/sources/source.h"
+#include "common/file.h"
+#include "common/path.h"
+#include "common/url.h"
+
+struct fetch {
+	struct blob *out;
+	struct arena *arena;
+	const struct builder *builder;
+	const struct locked_package *package;
+};
+
+/* Like store_download, these return 1 where the file is not to be had. */
+static int download(const struct fetch *fetch, const char *url, struct error *err)
+{
+	const struct locked_package *package = fetch->package;
+	return store_download(fetch->out, fetch->arena, fetch->builder->store, url, package->sha256, package->size,
+			      err);
+}
+
+static int download_listed(const struct fetch *fetch, const struct project *project, struct error *err)
+{
+	const struct locked_package *package = fetch->package;
+	vec_each (file, &project->files) {
+		if (!str_is(file->file, package->file))
+			continue;
+		if (file->sha256 && !str_is(file->sha256, package->sha256)) {
+			error_format(err, ERR_INTEGRITY, "the index lists '%s' with SHA-256 %s, but the lock has %s",
+				     file->file, file->sha256, package->sha256);
+			continue;
+		}
+		int result = download(fetch, file->url, err);
+		if (result <= 0)
+			return result;
+	}
+	return 1;
+}
+
+static int download_from_indexes(const struct fetch *fetch, const struct location_list *indexes, const char *build,
+				 struct error *err)
+{
+	int result = 1;
+	for (size_t i = 0; i < indexes->len && result > 0; i++) {
+		const char *url = indexes->items[i].url;
+		struct project project = { .name = fetch->package->name };
+		if (project_read_index(&project, fetch->arena, fetch->builder->store,
+				       build ? url_append(fetch->arena, url, build) : url, fetch->package->source,
+				       err) < 0)
+			return -1;
+		result = download_listed(fetch, &project, err);
+	}
+	return result;
+}
+
+static int download_from_links(const struct fetch *fetch, struct error *err)
+{
+	struct link_pages links;
+	struct project project = { .name = fetch->package->name };
+	if (link_pages_read(&links, fetch->arena, fetch->builder, err) < 0)
+		return -1;
+	vec_each (page, &links)
+		if (page_add_files(&project, fetch->arena, page, fetch->package->source, err) < 0)
+			return -1;
+	return download_listed(fetch, &project, err);
+}
+
+/* Any place that lists the file will do, so that a lock works through a mirror of another kind. */
+static int fetch_listed(struct blob *out, struct arena *arena, const struct builder *builder, const struct lock *lock,
+			const struct locked_package *package, struct error *err)
+{
+	const struct fetch fetch = { out, arena, builder, package };
+	const char *build = pairs_get(&package->details, "build");
+	error_format(err, ERR_NETWORK, "no index or find-links page lists '%s'", package->file);
+	int result = package->url ? download(&fetch, package->url, err) : 1;
+	if (result > 0)
+		result = download_from_links(&fetch, err);
+	if (result > 0 && build)
+		result = download_from_indexes(&fetch, &builder->locations.pytorch, build, err);
+	if (result > 0)
+		result = download_from_indexes(&fetch, &builder->locations.pypi, NULL, err);
+	if (result > 0)
+		return error_hint(err, "check 'envbuild sources', or lock again with --upgrade-package %s",
+				  package->name);
+	return result;
+}
+
+static int fetch_url(struct blob *out, struct arena *arena, const struct builder *builder, const struct lock *lock,
+		     const struct locked_package *package, struct error *err)
+{
+	const struct fetch fetch = { out, arena, builder, package };
+	if (!package->path)
+		return error_set(err, ERR_INPUT, "the lock has no URL for '%s'", package->name);
+	const char *url = package->url ?: package->path;
+	return download(&fetch, url, err) == 0 ? 0 : -1;
+}
+
+static int fetch_local(struct blob *out, struct arena *arena, const struct builder *builder, const struct lock *lock,
+		       const struct locked_package *package, struct error *err)
+{
+	if (!package->path)
+		return error_set(err, ERR_INPUT, "the lock has no path for '%s'", package->name);
+	const char *path = path_absolute(arena, builder->manifest ? builder->manifest->dir : NULL, package->path);
+	if (!dir_exists(path))
+		return store_import(out, arena, builder->store, path, package->sha256, err);
+	/* A folder is no blob: it is built from where it lies. */
+	*out = (struct blob){ .path = path };
+	if (lock_hash_local(&out->sha256, arena, path, err) < 0)
+		return -1;
+	if (!str_is(out->sha256, package->sha256))
+		return error_set(err, ERR_INTEGRITY, "'%s' has changed since it was locked", path);
+	return 0;
+}
+
+const struct source source_pypi = { "pypi", fetch_listed };
+const struct source source_pytorch = { "pytorch", fetch_listed };
+const struct source source_find_links = { "find-links", fetch_listed };
+const struct source source_url = { "url", fetch_url };
+const struct source source_local = { "local", fetch_local };
