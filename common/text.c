@@ -149,3 +149,34 @@ const char *text_expand_variables(struct arena *arena, const char *text, const c
 	buf_add_span(&expanded, rest);
 	return arena_span(arena, buf_span(&expanded));
 }
+
+bool text_split_words(struct strlist *out, struct arena *arena, const char *text)
+{
+	static const char white_space[] = " \t\n";
+	*out = (struct strlist){ 0 };
+	while (*(text += strspn(text, white_space))) {
+		AUTO(buf) struct buf word = BUF_INIT;
+		char quote = 0;
+		for (; *text && (quote || !strchr(white_space, *text)); text++) {
+			if (quote ? *text == quote : *text == '"' || *text == '\'')
+				quote = quote ? 0 : *text;
+			else
+				buf_add_char(&word, *text);
+		}
+		if (quote)
+			return false;
+		strlist_add(arena, out, arena_span(arena, buf_span(&word)));
+	}
+	return true;
+}
+
+const char *text_join_words(struct arena *arena, const struct strlist *words)
+{
+	AUTO(buf) struct buf line = BUF_INIT;
+	vec_each (word, words) {
+		if (line.len)
+			buf_add_char(&line, ' ');
+		buf_add_shell_word(&line, *word);
+	}
+	return arena_span(arena, buf_span(&line));
+}

@@ -53,3 +53,10 @@ const char *lock_misfit(struct arena *arena, const struct lock *lock, const stru
 const struct locked_package *lock_find(const struct lock *lock, enum package_kind kind, const char *name);
 /* The hash that locks a local file, or a folder by its names, executable bits and contents. */
 MUST_CHECK int lock_hash_local(const char **sha256, struct arena *arena, const char *path, struct error *err);
+/* The files and symlinks that a folder's hash covers, relative to it and in a fixed order. What version control,
+ * Python and earlier builds leave behind is not among them. */
+MUST_CHECK int lock_list_local(struct strlist *out, struct arena *arena, const char *dir, struct error *err);
+
+/* As a lock spells them: "wheel", "base". */
+const char *package_kind_name(enum package_kind kind);
+const char *package_role_name(enum package_role role);

@@ -4,6 +4,8 @@
 #include "images/config.h"
 #include "verify/expect.h"
 
+#define MANIFEST_DEFAULT_BASE "debian:12"
+
 struct copied_file {
 	const char *from, *to;
 };
@@ -11,6 +13,7 @@ struct copied_file {
 struct manifest {
 	const char *path, *dir; /* absolute. Local paths below stay as written, relative to `dir` */
 	const char *name;
+	bool named;	  /* by the `name` key, and not after its file */
 	const char *base; /* debian:12, docker://REF, oci:DIR */
 	const char *python;
 	const char *framework;	       /* torch, jax, cupy, tensorflow; NULL for none */
@@ -42,3 +45,7 @@ MUST_CHECK int manifest_parse(struct manifest *out, struct arena *arena, struct 
 const char *manifest_normalised(struct arena *arena, const struct manifest *manifest);
 /* The keys that decide resolution, as a lock records them. */
 struct pairs manifest_request(struct arena *arena, const struct manifest *manifest);
+/* A value for `as_of`. A bare day includes all of that day (UTC). */
+bool manifest_parse_as_of(const char *text, int64_t *as_of);
+/* An entry of `packages` without the credentials that its URL may hold. */
+const char *manifest_public_entry(struct arena *arena, const char *entry);

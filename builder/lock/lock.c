@@ -1,0 +1,91 @@
+/* Questions about a lock. Its file format is in format.c. */
+#include "builder/lock/lock.h"
+
+#include "common/file.h"
+#include "common/path.h"
+
+static int compare_text(const char *a, const char *b)
+{
+	return strcmp(a ? a : "", b ? b : "");
+}
+
+struct numbered_package {
+	struct locked_package package;
+	size_t position;
+};
+
+static int compare_packages(const void *left, const void *right)
+{
+	const struct numbered_package *first = left, *second = right;
+	const struct locked_package *a = &first->package, *b = &second->package;
+	if (a->role != b->role)
+		return (int)a->role - (int)b->role;
+	if (a->kind != b->kind)
+		return (int)a->kind - (int)b->kind;
+	int order = 0;
+	if (a->kind != KIND_IMAGE_LAYER && !(order = compare_text(a->name, b->name)))
+		order = compare_text(a->file, b->file);
+	return order ? order : (first->position > second->position) - (first->position < second->position);
+}
+
+void lock_sort(struct lock *lock)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	VEC(struct numbered_package) numbered = { 0 };
+	vec_each (package, &lock->packages)
+		vec_push(&scratch, &numbered, (struct numbered_package){ *package, numbered.len });
+	vec_sort(&numbered, compare_packages);
+	for (size_t i = 0; i < numbered.len; i++)
+		lock->packages.items[i] = numbered.items[i].package;
+}
+
+const struct locked_package *lock_find(const struct lock *lock, enum package_kind kind, const char *name)
+{
+	vec_each (package, &lock->packages)
+		if (package->kind == kind && package->role != ROLE_BUILD && str_is(package->name, name))
+			return package;
+	return NULL;
+}
+
+static const char *describe_change(struct arena *arena, const char *key, const char *locked, const char *wanted)
+{
+	enum { LONGEST_QUOTED = 80 };
+	if (span_of(locked).len + span_of(wanted).len > LONGEST_QUOTED)
+		return arena_printf(arena, "'%s' has changed", key);
+	return arena_printf(arena, "'%s' has changed from %s to %s", key, locked ? locked : "nothing",
+			    wanted ? wanted : "nothing");
+}
+
+static const char *request_misfit(struct arena *arena, const struct pairs *locked, const struct pairs *wanted)
+{
+	vec_each (pair, wanted)
+		if (!str_is(pair->value, pairs_get(locked, pair->key)))
+			return describe_change(arena, pair->key, pairs_get(locked, pair->key), pair->value);
+	vec_each (pair, locked)
+		if (!pairs_get(wanted, pair->key))
+			return describe_change(arena, pair->key, pair->value, NULL);
+	return NULL;
+}
+
+/* An absent input is no change: the store may hold it, as after `envbuild fetch`. */
+static bool local_input_changed(struct arena *arena, const struct locked_package *package, const char *dir)
+{
+	if (!str_is(package->source, "local") || !package->path)
+		return false;
+	const char *path = path_absolute(arena, dir, package->path), *sha256;
+	struct error ignored = ERROR_INIT;
+	return file_exists(path) &&
+	       (lock_hash_local(&sha256, arena, path, &ignored) < 0 || !str_is(sha256, package->sha256));
+}
+
+const char *lock_misfit(struct arena *arena, const struct lock *lock, const struct manifest *manifest)
+{
+	struct pairs request = manifest_request(arena, manifest);
+	const char *misfit = request_misfit(arena, &lock->request, &request);
+	if (misfit)
+		return misfit;
+	vec_each (package, &lock->packages)
+		if (local_input_changed(arena, package, manifest->dir))
+			return arena_printf(arena, "the content of '%s' has changed", package->path);
+	return NULL;
+}

@@ -1,0 +1,257 @@
+/* pip's requirements file format. */
+#include "builder/manifest/import/import.h"
+
+#include "common/log.h"
+#include "common/path.h"
+#include "common/text.h"
+#include "common/url.h"
+
+enum { MAX_FILE_BYTES = 16 << 20, MAX_INCLUDE_DEPTH = 20, MAX_FILES = 1000 };
+
+struct requirements_file {
+	struct manifest *manifest;
+	struct arena *arena;
+	const char *path;
+	struct strlist *entries; /* the manifest's packages or its constraints */
+	const struct requirements_file *includer;
+	int *files_read;
+	const char *place; /* FILE:LINE of the current line */
+	struct error *err;
+};
+
+static int read_file(struct requirements_file *file);
+
+static int include(const struct requirements_file *file, const char *name, struct strlist *entries)
+{
+	if (url_has_scheme(name))
+		return error_set(file->err, ERR_INPUT, "a file cannot be included by URL; download it first");
+	struct requirements_file included = *file;
+	included.path = path_absolute(file->arena, path_dir(file->arena, file->path), name);
+	included.entries = entries;
+	included.includer = file;
+	int depth = 0;
+	for (const struct requirements_file *outer = file; outer; outer = outer->includer, depth++)
+		if (str_is(outer->path, included.path))
+			return error_set(file->err, ERR_INPUT, "'%s' includes itself", name);
+	if (depth >= MAX_INCLUDE_DEPTH || ++*file->files_read > MAX_FILES)
+		return error_set(file->err, ERR_INPUT, "more than %d files, or %d levels of them, are included",
+				 MAX_FILES, MAX_INCLUDE_DEPTH);
+	return read_file(&included);
+}
+
+static int include_requirements(const struct requirements_file *file, const char *name)
+{
+	return include(file, name, file->entries);
+}
+
+static int include_constraints(const struct requirements_file *file, const char *name)
+{
+	return include(file, name, &file->manifest->constraints);
+}
+
+static int read_location(struct location *out, const struct requirements_file *file, const char *address)
+{
+	*out = (struct location){ .origin = file->place };
+	return location_url(&out->url, file->arena, address, path_dir(file->arena, file->path), file->err);
+}
+
+static int add_index(const struct requirements_file *file, const char *address, bool extra)
+{
+	struct location index;
+	if (read_location(&index, file, address) < 0)
+		return -1;
+	import_index(file->manifest, file->arena, index, extra);
+	return 0;
+}
+
+static int add_main_index(const struct requirements_file *file, const char *address)
+{
+	return add_index(file, address, false);
+}
+
+static int add_extra_index(const struct requirements_file *file, const char *address)
+{
+	return add_index(file, address, true);
+}
+
+static int add_find_links(const struct requirements_file *file, const char *address)
+{
+	struct location links;
+	if (read_location(&links, file, address) < 0)
+		return -1;
+	vec_push(file->arena, &file->manifest->sources.find_links, links);
+	return 0;
+}
+
+static int forbid_indexes(const struct requirements_file *file, const char *unused)
+{
+	file->manifest->sources.no_index = true;
+	return 0;
+}
+
+static int add_entry(const struct requirements_file *file, const char *text, const char **name)
+{
+	const char *entry;
+	if (import_entry(&entry, name, file->arena, text, path_dir(file->arena, file->path), file->manifest->dir,
+			 file->err) < 0)
+		return -1;
+	strlist_add(file->arena, file->entries, entry);
+	return 0;
+}
+
+/* An image cannot point back at a folder, so the project is installed like any other. */
+static int add_editable(const struct requirements_file *file, const char *location)
+{
+	bool bare = !url_has_scheme(location) && !strchr("./", location[0]);
+	return add_entry(file, bare ? path_join(file->arena, ".", location) : location, NULL);
+}
+
+static int accept_silently(const struct requirements_file *file, const char *unused)
+{
+	return 0;
+}
+
+static const struct pip_option {
+	const char *name, *letter;
+	bool takes_value;
+	int (*apply)(const struct requirements_file *file, const char *value); /* NULL: ignored, with a warning */
+} pip_options[] = {
+	{ "--requirement", "-r", true, include_requirements },
+	{ "--constraint", "-c", true, include_constraints },
+	{ "--editable", "-e", true, add_editable },
+	{ "--index-url", "-i", true, add_main_index },
+	{ "--extra-index-url", NULL, true, add_extra_index },
+	{ "--find-links", "-f", true, add_find_links },
+	{ "--no-index", NULL, false, forbid_indexes },
+	{ "--require-hashes", NULL, false, accept_silently },
+	{ "--prefer-binary", NULL, false, accept_silently },
+	{ "--only-binary", NULL, true, accept_silently },
+	{ "--use-feature", NULL, true, accept_silently },
+	{ "--no-binary", NULL, true },
+	{ "--trusted-host", NULL, true },
+	{ "--pre", NULL, false },
+	{ "--no-deps", NULL, false },
+	{ "--no-build-isolation", NULL, false, accept_silently },
+	{ "--config-settings", "-C", true },
+	{ "--global-option", NULL, true },
+	{ "--install-option", NULL, true },
+};
+
+/* Sets `value` where the word holds it too, as in "-rbase.txt" and "--index-url=URL". */
+static const struct pip_option *find_option(const char *word, const char **value)
+{
+	for (const struct pip_option *option = pip_options; option < pip_options + ARRAY_SIZE(pip_options); option++) {
+		struct span rest = span_of(word);
+		if (span_eat(&rest, option->name) ? !rest.len || span_eat(&rest, "=")
+						  : option->letter && span_eat(&rest, option->letter)) {
+			*value = rest.len ? rest.data : NULL;
+			return option;
+		}
+	}
+	return NULL;
+}
+
+static int fail_unknown_option(const struct requirements_file *file, const char *word)
+{
+	struct strlist known = STRLIST(file->arena, "--hash");
+	for (size_t i = 0; i < ARRAY_SIZE(pip_options); i++)
+		strlist_add(file->arena, &known, pip_options[i].name);
+	const char *name = arena_span(file->arena, (struct span){ word, strcspn(word, "=") });
+	const char *closest = strlist_closest(&known, name);
+	return error_set(file->err, ERR_INPUT, "unknown option '%s'%s", manifest_public_entry(file->arena, name),
+			 closest ? arena_printf(file->arena, "; did you mean '%s'?", closest) : "");
+}
+
+/* `project` is the name of the line's requirement, or NULL. */
+static int read_options(const struct requirements_file *file, const char *text, const char *project)
+{
+	static const struct pip_option hash_option = { "--hash", NULL, true };
+	struct strlist words;
+	if (!text_split_words(&words, file->arena, text))
+		return error_set(file->err, ERR_INPUT, "a quote is not closed");
+	for (size_t i = 0; i < words.len; i++) {
+		const char *word = words.items[i], *value = str_starts(word, "--hash=") ? strchr(word, '=') + 1 : NULL;
+		const struct pip_option *option =
+			value || str_is(word, "--hash") ? &hash_option : find_option(word, &value);
+		if (!option)
+			return fail_unknown_option(file, word);
+		if (option->takes_value && !value && ++i == words.len)
+			return error_set(file->err, ERR_INPUT, "'%s' needs a value", word);
+		if (!value)
+			value = words.items[i];
+
+		if (option == &hash_option && !project)
+			return error_set(
+				file->err, ERR_INPUT,
+				"'--hash' must follow a named requirement; is a '\\' missing on the line before?");
+		if (option == &hash_option &&
+		    import_hash(&file->manifest->hashes, file->arena, project, value, file->err) < 0)
+			return -1;
+		if (option->apply && option->apply(file, value) < 0)
+			return -1;
+		if (option != &hash_option && !option->apply)
+			log_warning("%s: ignoring '%s'", file->place, option->name);
+	}
+	return 0;
+}
+
+/* Where a word that begins with `marker` starts, or the end of the text. */
+static size_t find_word(struct span text, char marker)
+{
+	size_t at = 0;
+	while (at < text.len && !(text.data[at] == marker && (!at || strchr(" \t", text.data[at - 1]))))
+		at++;
+	return at;
+}
+
+static int read_line(const struct requirements_file *file, struct span line)
+{
+	size_t options_start = find_word(line, '-');
+	struct span requirement = span_trim(span_slice(line, 0, options_start));
+	const char *project = NULL;
+	if (requirement.len && add_entry(file, arena_span(file->arena, requirement), &project) < 0)
+		return -1;
+	return read_options(file, arena_span(file->arena, span_slice(line, options_start, line.len)), project);
+}
+
+/* Takes a line off `rest` with those that continue it, less comments. Returns how many that were. */
+static int take_logical_line(struct buf *out, struct span *rest)
+{
+	int count = 0;
+	for (struct span line; span_next_line(rest, &line);) {
+		count++;
+		line.len = find_word(line, '#');
+		while (span_ends(line, " ") || span_ends(line, "\t"))
+			line.len--;
+		bool continued = span_ends(line, "\\");
+		buf_add(out, line.data, line.len - continued);
+		if (!continued)
+			break;
+	}
+	return count;
+}
+
+static int read_file(struct requirements_file *file)
+{
+	struct span text;
+	if (text_read(&text, file->arena, file->path, MAX_FILE_BYTES, file->err) < 0)
+		return -1;
+	text = text_plain_spaces(file->arena, text);
+	const char *shown = path_relative(file->arena, path_absolute(file->arena, NULL, "."), file->path);
+	for (int number = 1; text.len;) {
+		AUTO(buf) struct buf line = BUF_INIT;
+		file->place = arena_printf(file->arena, "%s:%d", str_starts(shown, "../") ? file->path : shown, number);
+		number += take_logical_line(&line, &text);
+		if (read_line(file, span_trim(buf_span(&line))) < 0)
+			return error_wrap(file->err, "%s", file->place);
+	}
+	return 0;
+}
+
+int import_requirements(struct manifest *manifest, struct arena *arena, const char *path, struct error *err)
+{
+	int files_read = 0;
+	struct requirements_file file = { manifest,  arena, path, &manifest->packages, .files_read = &files_read,
+					  .err = err };
+	return read_file(&file);
+}

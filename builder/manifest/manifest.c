@@ -1,0 +1,115 @@
+#include "builder/manifest/manifest.h"
+
+#include "builder/manifest/keys.h"
+#include "common/path.h"
+#include "common/text.h"
+
+#define FIELD(member) offsetof(struct manifest, member)
+
+/* `cuda` comes before the keys that can imply it, and `sources` before the requirement files that can add to it. */
+static const struct key manifest_keys[] = {
+	{ "name", read_name },
+	{ "base", read_base, FIELD(base) },
+	{ "platform", read_platform, FIELD(image.platform) },
+	{ "python", read_python, FIELD(python) },
+	{ "cuda", read_cuda, FIELD(cuda) },
+	{ "framework", read_framework },
+	{ "nccl", read_nccl, FIELD(nccl) },
+	{ "gpus", read_gpus, FIELD(gpus) },
+	{ "driver", read_driver, FIELD(driver) },
+	{ "sources", read_sources, FIELD(sources) },
+	{ "packages", read_packages, FIELD(packages) },
+	{ "constraints", read_packages, FIELD(constraints) },
+	{ "overrides", read_packages, FIELD(overrides) },
+	{ "hashes", read_hashes, FIELD(hashes) },
+	{ "requirements", read_requirement_files },
+	{ "toolkit", read_toolkit },
+	{ "system", read_system, FIELD(system) },
+	{ "jit", read_flag, FIELD(jit) },
+	{ "bytecode", read_flag, FIELD(bytecode) },
+	{ "extensions", read_packages, FIELD(extensions) },
+	{ "files", read_files },
+	{ "env", read_assignments, FIELD(image.env) },
+	{ "user", read_user, FIELD(image.user) },
+	{ "workdir", read_image_path, FIELD(image.workdir) },
+	{ "entrypoint", read_command, FIELD(image.entrypoint) },
+	{ "cmd", read_command, FIELD(image.cmd) },
+	{ "labels", read_assignments, FIELD(image.labels) },
+	{ "as-of", read_as_of, FIELD(as_of) },
+	{ "verify", read_verify, FIELD(verify) },
+	{ 0 },
+};
+
+/* YAML forbids tabs in indentation. Where they are its only indentation their meaning is plain, so each becomes a
+ * space, which keeps the columns in messages right. A mixture is left for the parser to refuse. */
+static struct span untab(struct arena *arena, struct span text)
+{
+	if (span_find(text, "\n "))
+		return text;
+	char *copy = arena_span(arena, text);
+	bool indenting = true;
+	for (char *at = copy; *at; at++) {
+		indenting = *at == '\n' || (indenting && strchr("\t-", *at));
+		if (indenting && *at == '\t')
+			*at = ' ';
+	}
+	return span_of(copy);
+}
+
+static int parse_document(struct yaml_value **out, struct arena *arena, struct span bytes, const char *path,
+			  struct error *err)
+{
+	struct span text;
+	if (text_decode(&text, arena, bytes, err) < 0)
+		return error_wrap(err, "%s", path);
+	if (yaml_parse(out, arena, untab(arena, text_plain_spaces(arena, text)), path, err) < 0)
+		return -1;
+	if ((*out)->type == YAML_EMPTY)
+		(*out)->type = YAML_MAP;
+	if ((*out)->type == YAML_MAP)
+		return 0;
+	error_format(err, ERR_INPUT, "%s: a manifest consists of lines such as 'gpus: [H100]'",
+		     yaml_place(arena, *out));
+	return error_hint(err,
+			  "put a space after each colon; 'envbuild init --from FILE' converts a list of requirements");
+}
+
+static const char *name_after_file(struct arena *arena, const char *path)
+{
+	const char *file = path_base(path), *dot = strrchr(file, '.');
+	return dot && *dot != *file ? arena_span(arena, (struct span){ file, dot - file }) : file;
+}
+
+int manifest_parse(struct manifest *out, struct arena *arena, struct span text, const char *path,
+		   const struct strlist *assignments, struct error *err)
+{
+	struct yaml_value *document;
+	if (parse_document(&document, arena, text, path, err) < 0)
+		return -1;
+	for (size_t i = 0; assignments && i < assignments->len; i++)
+		if (manifest_apply_assignment(document, arena, assignments->items[i], err) < 0)
+			return -1;
+
+	*out = (struct manifest){ .base = MANIFEST_DEFAULT_BASE, .jit = true, .image.platform = platform_host() };
+	out->path = path_absolute(arena, NULL, path);
+	out->dir = path_dir(arena, out->path);
+	out->name = name_after_file(arena, out->path);
+	struct manifest_reader reader = { .arena = arena, .manifest = out, .err = err };
+	if (read_mapping(&reader, document, manifest_keys, out) < 0)
+		return -1;
+	if (!out->gpus.len) {
+		const struct yaml_value *gpus = yaml_get(document, "gpus");
+		(void)reader_fail(&reader, gpus ? gpus : document, "'gpus' is required and must name at least one GPU");
+		return error_hint(err, "add a line such as 'gpus: [H100]'; 'envbuild gpus' lists the names");
+	}
+	return 0;
+}
+
+int manifest_load(struct manifest *out, struct arena *arena, const char *path, const struct strlist *assignments,
+		  struct error *err)
+{
+	struct span text;
+	if (text_read(&text, arena, path, YAML_MAX_BYTES, err) < 0)
+		return -1;
+	return manifest_parse(out, arena, text, path, assignments, err);
+}

@@ -1,0 +1,204 @@
+/* A manifest in its two recorded forms: the normalised YAML in an image, and the request in a lock. */
+#include "builder/manifest/manifest.h"
+
+#include "common/clock.h"
+#include "common/digest.h"
+#include "common/url.h"
+#include "common/yaml.h"
+
+const char *manifest_public_entry(struct arena *arena, const char *entry)
+{
+	const char *start = strstr(entry, "://");
+	if (!start)
+		return entry;
+	while (start > entry && !strchr(" @", start[-1]))
+		start--;
+	struct span url = { start, strcspn(start, " ") };
+	return arena_printf(arena, "%.*s%s%s", (int)(start - entry), entry,
+			    url_without_credentials(arena, arena_span(arena, url)), start + url.len);
+}
+
+static struct strlist public_entries(struct arena *arena, const struct strlist *entries)
+{
+	struct strlist result = { 0 };
+	vec_each (entry, entries)
+		strlist_add(arena, &result, manifest_public_entry(arena, *entry));
+	return result;
+}
+
+static const char *framework_text(struct arena *arena, const struct manifest *manifest)
+{
+	if (!manifest->framework)
+		return NULL;
+	return arena_printf(arena, "%s%s", manifest->framework, span_of(manifest->framework_version).data);
+}
+
+static const char *as_of_text(struct arena *arena, int64_t as_of)
+{
+	if (!as_of)
+		return NULL;
+	if (as_of % SECONDS_PER_DAY)
+		return clock_format(arena, as_of);
+	return arena_printf(arena, "%.*s", (int)strlen("YYYY-MM-DD"), clock_format(arena, as_of - SECONDS_PER_DAY));
+}
+
+/* Each writer takes the line's indentation as part of `key`, and leaves an absent value out. */
+static void write_text(struct buf *out, const char *key, const char *text)
+{
+	if (!text)
+		return;
+	buf_printf(out, "%s: ", key);
+	buf_add_yaml_text(out, text);
+	buf_add_char(out, '\n');
+}
+
+static void write_list(struct buf *out, const char *key, struct strlist list)
+{
+	if (list.len)
+		buf_printf(out, "%s:\n", key);
+	vec_each (item, &list) {
+		buf_printf(out, "%*s  - ", (int)strspn(key, " "), "");
+		buf_add_yaml_text(out, *item);
+		buf_add_char(out, '\n');
+	}
+}
+
+static void write_pairs(struct buf *out, const char *key, const struct pairs *pairs)
+{
+	if (pairs->len)
+		buf_printf(out, "%s:\n", key);
+	vec_each (pair, pairs) {
+		buf_add_str(out, "  ");
+		buf_add_yaml_text(out, pair->key);
+		write_text(out, "", pair->value);
+	}
+}
+
+static void write_stack(struct buf *out, struct arena *arena, const struct manifest *manifest)
+{
+	struct strlist gpus = { 0 };
+	vec_each (gpu, &manifest->gpus)
+		strlist_add(arena, &gpus, gpu->name);
+	write_text(out, "base", manifest->base);
+	write_text(out, "platform", manifest->image.platform->name);
+	write_text(out, "python", manifest->python);
+	write_text(out, "framework", framework_text(arena, manifest));
+	write_text(out, "cuda", manifest->cuda);
+	write_text(out, "nccl", manifest->nccl);
+	write_list(out, "gpus", gpus);
+	write_text(out, "driver", manifest->driver);
+	if (manifest->toolkit_parts.len || manifest->toolkit_from)
+		buf_add_str(out, "toolkit:\n");
+	write_list(out, "  parts", manifest->toolkit_parts);
+	write_text(out, "  from", manifest->toolkit_from);
+}
+
+static void write_packages(struct buf *out, struct arena *arena, const struct manifest *manifest)
+{
+	write_list(out, "packages", public_entries(arena, &manifest->packages));
+	write_list(out, "constraints", public_entries(arena, &manifest->constraints));
+	write_list(out, "overrides", public_entries(arena, &manifest->overrides));
+	write_pairs(out, "hashes", &manifest->hashes);
+	write_list(out, "extensions", public_entries(arena, &manifest->extensions));
+	write_list(out, "system", manifest->system);
+	write_text(out, "jit", manifest->jit ? "true" : "false");
+	write_text(out, "as-of", as_of_text(arena, manifest->as_of));
+}
+
+static void write_image(struct buf *out, const struct manifest *manifest)
+{
+	write_text(out, "bytecode", manifest->bytecode ? "true" : "false");
+	if (manifest->files.len)
+		buf_add_str(out, "files:\n");
+	vec_each (file, &manifest->files) {
+		write_text(out, "  - from", file->from);
+		write_text(out, "    to", file->to);
+	}
+	write_pairs(out, "env", &manifest->image.env);
+	write_text(out, "user", manifest->image.user);
+	write_text(out, "workdir", manifest->image.workdir);
+	write_list(out, "entrypoint", manifest->image.entrypoint);
+	write_list(out, "cmd", manifest->image.cmd);
+	write_pairs(out, "labels", &manifest->image.labels);
+}
+
+static void write_verify(struct buf *out, const struct expectation *verify)
+{
+	bool nccl = verify->min_busbw > 0 || verify->transport;
+	if (verify->commands.len || verify->ignore.len || nccl)
+		buf_add_str(out, "verify:\n");
+	write_list(out, "  run", verify->commands);
+	if (verify->ignore.len)
+		buf_add_str(out, "  ignore:\n");
+	vec_each (rule, &verify->ignore) {
+		buf_add_str(out, "    -\n");
+		write_text(out, "      code", rule->code);
+		write_text(out, "      file", rule->file);
+		write_text(out, "      package", rule->package);
+		write_text(out, "      library", rule->library);
+		write_text(out, "      reason", rule->reason);
+	}
+	if (nccl)
+		buf_add_str(out, "  nccl:\n");
+	if (verify->min_busbw > 0)
+		buf_printf(out, "    min-busbw: %g\n", verify->min_busbw);
+	write_text(out, "    transport", verify->transport);
+}
+
+const char *manifest_normalised(struct arena *arena, const struct manifest *manifest)
+{
+	AUTO(buf) struct buf out = BUF_INIT;
+	/* Renaming the file must not change the image. */
+	write_text(&out, "name", manifest->named ? manifest->name : NULL);
+	write_stack(&out, arena, manifest);
+	write_packages(&out, arena, manifest);
+	write_image(&out, manifest);
+	write_verify(&out, &manifest->verify);
+	return arena_span(arena, buf_span(&out));
+}
+
+static void request_text(struct pairs *request, struct arena *arena, const char *key, const char *text)
+{
+	if (text && *text)
+		pairs_set(arena, request, key, text);
+}
+
+/* Sorted, so that rearranging a list keeps the lock. */
+static const char *set_text(struct arena *arena, const struct strlist *list)
+{
+	struct strlist entries = public_entries(arena, list), distinct = { 0 };
+	strlist_sort(&entries);
+	vec_each (entry, &entries)
+		if (entry == entries.items || !str_is(entry[0], entry[-1]))
+			strlist_add(arena, &distinct, *entry);
+	return strlist_join(arena, &distinct, ", ");
+}
+
+struct pairs manifest_request(struct arena *arena, const struct manifest *manifest)
+{
+	struct strlist gpus = { 0 }, hashes = pairs_to_assignments(arena, &manifest->hashes);
+	vec_each (gpu, &manifest->gpus)
+		strlist_add(arena, &gpus, arena_printf(arena, "sm_%d", gpu->sm));
+	struct digest hashes_digest = digest_of(span_of(set_text(arena, &hashes)));
+
+	struct pairs request = { 0 };
+	request_text(&request, arena, "base", manifest->base);
+	request_text(&request, arena, "platform", manifest->image.platform->name);
+	request_text(&request, arena, "python", manifest->python);
+	request_text(&request, arena, "framework", framework_text(arena, manifest));
+	request_text(&request, arena, "cuda", manifest->cuda);
+	request_text(&request, arena, "nccl", manifest->nccl);
+	request_text(&request, arena, "gpus", set_text(arena, &gpus));
+	request_text(&request, arena, "driver", manifest->driver);
+	request_text(&request, arena, "packages", set_text(arena, &manifest->packages));
+	request_text(&request, arena, "constraints", set_text(arena, &manifest->constraints));
+	request_text(&request, arena, "overrides", set_text(arena, &manifest->overrides));
+	request_text(&request, arena, "hashes", hashes.len ? arena_str(arena, hashes_digest.hex) : NULL);
+	request_text(&request, arena, "extensions", set_text(arena, &manifest->extensions));
+	request_text(&request, arena, "toolkit", set_text(arena, &manifest->toolkit_parts));
+	request_text(&request, arena, "toolkit.from", manifest->toolkit_from);
+	request_text(&request, arena, "system", set_text(arena, &manifest->system));
+	request_text(&request, arena, "jit", manifest->jit ? "true" : "false");
+	request_text(&request, arena, "as-of", as_of_text(arena, manifest->as_of));
+	return request;
+}

@@ -1,0 +1,12 @@
+#pragma once
+/* The distributions that a base can be built from. */
+#include "common/strlist.h"
+
+struct distro {
+	const char *name; /* debian:12 */
+	const char *id, *version, *codename;
+};
+
+/* By name, or as "debian:bookworm"; NULL for any other text and for NULL. */
+const struct distro *distro_find(const char *name);
+struct strlist distro_names(struct arena *arena);
