@@ -1,0 +1,74 @@
+#include "builder/sources/apt/mirrors.h"
+#include "common/url.h"
+#include <time.h>
+
+#define UBUNTU_ARCHIVE "http://archive.ubuntu.com/ubuntu"
+#define UBUNTU_PORTS "http://ports.ubuntu.com/ubuntu-ports"
+#define SECURITY_SUFFIX "-security"
+
+/* Ubuntu keeps amd64 on some hosts and every other architecture on another. */
+static const char *ubuntu_url_for(const char *url, const struct platform *platform)
+{
+	struct span host = url_split(url).host;
+	bool is_ports = span_is(host, "ports.ubuntu.com");
+	if (str_is(platform->arch, "amd64"))
+		return is_ports ? UBUNTU_ARCHIVE : url;
+	return span_ends(host, "archive.ubuntu.com") || span_is(host, "security.ubuntu.com") ? UBUNTU_PORTS : url;
+}
+
+struct apt_mirrors mirrors_choose(struct arena *arena, const struct locations *locations, const struct distro *distro,
+				  const struct platform *platform)
+{
+	struct apt_mirrors mirrors = { .distro = distro };
+	bool all_trusted = locations->apt.len > 0;
+	vec_each (location, &locations->apt) {
+		vec_push(arena, &mirrors.current, *location);
+		all_trusted &= location->trusted;
+	}
+	if (str_is(distro->id, "ubuntu")) {
+		if (!mirrors.current.len)
+			vec_push(arena, &mirrors.current, (struct location){ .url = UBUNTU_ARCHIVE });
+		vec_each (location, &mirrors.current)
+			location->url = ubuntu_url_for(location->url, platform);
+	}
+	/* Unsigned repositories are the user's own: the public service has none of their files, and is not asked. */
+	const struct location *snapshot = locations->apt_snapshot.len ? locations->apt_snapshot.items : NULL;
+	if (snapshot && !(all_trusted && str_is(snapshot->origin, "default")))
+		mirrors.snapshots = snapshot->url;
+	return mirrors;
+}
+
+struct strlist mirrors_usual_suites(struct arena *arena, const struct distro *distro)
+{
+	return STRLIST(arena, distro->codename, arena_printf(arena, "%s-updates", distro->codename),
+		       arena_printf(arena, "%s" SECURITY_SUFFIX, distro->codename));
+}
+
+struct strlist mirrors_usual_components(struct arena *arena, const struct distro *distro)
+{
+	return str_is(distro->id, "ubuntu") ? STRLIST(arena, "main", "universe") : STRLIST(arena, "main");
+}
+
+const char *mirrors_url_for_suite(struct arena *arena, const struct distro *distro, const char *url, const char *suite)
+{
+	if (!str_is(distro->id, "debian") || !str_ends(suite, SECURITY_SUFFIX))
+		return url;
+	struct url_parts parts = url_split(url);
+	while (span_ends(parts.path, "/"))
+		parts.path.len--;
+	if (!parts.path.len || span_ends(parts.path, SECURITY_SUFFIX))
+		return url;
+	parts.path = span_of(arena_printf(arena, SPAN_FORMAT SECURITY_SUFFIX, SPAN_ARGS(parts.path)));
+	return url_join(arena, &parts);
+}
+
+const char *mirrors_snapshot_url(struct arena *arena, const struct apt_mirrors *mirrors, const char *suite,
+				 int64_t time)
+{
+	char stamp[sizeof("20260601T120000Z")] = "";
+	struct tm parts;
+	if (gmtime_r(&(time_t){ time }, &parts))
+		strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%SZ", &parts);
+	const char *archive = url_append(arena, mirrors->snapshots, mirrors->distro->id);
+	return url_append(arena, mirrors_url_for_suite(arena, mirrors->distro, archive, suite), stamp);
+}

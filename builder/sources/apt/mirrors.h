@@ -1,0 +1,23 @@
+#pragma once
+/* Where a distribution's suites are, today and in the past. */
+#include "builder/sources/distro.h"
+#include "builder/sources/locations.h"
+#include "common/platform.h"
+
+struct apt_mirrors {
+	const struct distro *distro;
+	struct location_list current; /* may be empty */
+	const char *snapshots;	      /* the snapshot service, or NULL where it does not apply */
+};
+
+struct apt_mirrors mirrors_choose(struct arena *arena, const struct locations *locations, const struct distro *distro,
+				  const struct platform *platform);
+/* The release itself, its updates and its security updates. */
+struct strlist mirrors_usual_suites(struct arena *arena, const struct distro *distro);
+struct strlist mirrors_usual_components(struct arena *arena, const struct distro *distro);
+/* Where the mirror at `url` would keep this suite. Debian's security updates are an archive of their own, which by
+ * custom lies beside the main one. */
+const char *mirrors_url_for_suite(struct arena *arena, const struct distro *distro, const char *url, const char *suite);
+/* The repository that held the suite at that time. */
+const char *mirrors_snapshot_url(struct arena *arena, const struct apt_mirrors *mirrors, const char *suite,
+				 int64_t time);

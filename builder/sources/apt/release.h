@@ -1,0 +1,25 @@
+#pragma once
+/* One suite of an apt repository: its Release file, checked, and the indexes that it vouches for. */
+#include "builder/sources/apt/index.h"
+#include "builder/store/store.h"
+
+struct apt_suite {
+	const char *url;  /* the repository's top */
+	const char *name; /* bookworm-security; one that ends in a slash is a flat repository's folder */
+	struct span keyring;
+	bool trusted;  /* needs no signature */
+	bool historic; /* a snapshot, whose validity has naturally ended */
+};
+
+struct release {
+	struct apt_suite suite;
+	struct span fields;
+	int64_t date; /* 0 if it has none */
+};
+
+/* Returns 1, with `err` set, if the repository has no such suite. */
+MUST_CHECK int release_fetch(struct release *out, struct arena *arena, const struct store *store,
+			     const struct apt_suite *suite, struct error *err);
+/* Adds the component's packages. Returns 1 if the suite has none for the index's architecture. */
+MUST_CHECK int release_load_component(struct deb_index *index, struct arena *arena, const struct store *store,
+				      const struct release *release, const char *component, struct error *err);
