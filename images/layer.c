@@ -3,7 +3,6 @@
 #include "common/parallel.h"
 #include "images/layer_piece.h"
 #include <endian.h>
-#include <fcntl.h>
 #include <libdeflate.h>
 #include <pthread.h>
 #include <sys/param.h>
@@ -110,12 +109,11 @@ static int write_gzip(struct writer *writer, int threads, struct error *err)
 
 static void writer_cleanup(struct writer *writer)
 {
-	fd_cleanup(&writer->fd);
 	hasher_cleanup(&writer->plain_hash);
 	hasher_cleanup(&writer->packed_hash);
 }
 
-int layer_write(struct layer_digests *out, const char *path, const struct layer_entries *entries, int threads,
+int layer_write(struct layer_digests *out, int fd, const char *path, const struct layer_entries *entries, int threads,
 		struct error *err)
 {
 	AUTO(arena) struct arena scratch = ARENA_INIT;
@@ -123,18 +121,13 @@ int layer_write(struct layer_digests *out, const char *path, const struct layer_
 	struct writer writer = {
 		.plan = tar_plan_make(&scratch, entries),
 		.path = path,
-		.fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644),
+		.fd = fd,
 		.mutex = PTHREAD_MUTEX_INITIALIZER,
 		.advanced = PTHREAD_COND_INITIALIZER,
 	};
-	if (writer.fd < 0)
-		return error_sys(err, ERR_DISK, "cannot create '%s'", path);
-
 	int useful_threads = MIN(MOST_THREADS, howmany(writer.plan.size, PIECE_SIZE * PIECES_PER_THREAD));
 	if (write_gzip(&writer, MAX(1, MIN(threads, useful_threads)), err) < 0)
 		return -1;
-	if (close(take_fd(&writer.fd)) < 0)
-		return error_sys(err, ERR_DISK, "cannot write '%s'", path);
 	*out = writer.result;
 	out->blob = hasher_finish(&writer.packed_hash);
 	out->diff_id = hasher_finish(&writer.plain_hash);

@@ -34,6 +34,6 @@ struct layer_digests {
 bool layer_copies_stream(const struct zip_stream *stream, uint64_t size);
 /* Changes whenever the same entries could give other bytes. */
 const char *layer_format(struct arena *arena);
-/* Creates the file `path`, using up to `threads` threads. */
-MUST_CHECK int layer_write(struct layer_digests *out, const char *path, const struct layer_entries *entries,
+/* Uses up to `threads` threads. `path` is for messages. */
+MUST_CHECK int layer_write(struct layer_digests *out, int fd, const char *path, const struct layer_entries *entries,
 			   int threads, struct error *err);

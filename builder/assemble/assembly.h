@@ -16,6 +16,8 @@ struct assembly {
 	struct arena *arena;
 	const struct builder *builder;
 	const struct lock *lock;
+	const char *output;	   /* the folder being filled */
+	const char *site_packages; /* the venv's; NULL if the image has no Python */
 	struct image_config config;
 	struct strlist path;	     /* folders for PATH, after the venv's and before the system's */
 	struct strlist library_dirs; /* folders for ld.so.conf.d and ld.so.cache, before the system's */

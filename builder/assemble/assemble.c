@@ -1,0 +1,98 @@
+#include "builder/assemble/assemble.h"
+#include "builder/assemble/gather.h"
+#include "builder/assemble/layer_cache.h"
+#include "builder/assemble/records.h"
+#include "builder/assemble/rootfs.h"
+#include "builder/assemble/steps.h"
+#include "builder/assemble/venv.h"
+#include "common/log.h"
+#include "common/parallel.h"
+#include "common/path.h"
+#include "images/bundle.h"
+#include <sys/param.h>
+
+/* Each has threads of its own. */
+enum { MOST_LAYERS_AT_ONCE = 8 };
+
+struct layer_task {
+	const struct assembly *assembly;
+	const struct planned_layer *planned;
+	struct layout_layer *result;
+	struct arena arena;
+};
+
+static int run_layer_task(void *context, size_t index, struct error *err)
+{
+	struct layer_task *task = (struct layer_task *)context + index;
+	return layer_obtain(task->result, &task->arena, task->assembly->builder, task->assembly->lock, task->planned,
+			    err);
+}
+
+static int largest_first(const void *a, const void *b)
+{
+	uint64_t left = ((const struct layer_task *)a)->planned->size,
+		 right = ((const struct layer_task *)b)->planned->size;
+	return (left < right) - (left > right);
+}
+
+static int write_image(const char **digest, const struct assembly *assembly, const char *dir, struct error *err)
+{
+	struct arena *arena = assembly->arena;
+	struct layer_plan plan = layer_plan_make(arena, assembly->tree);
+	struct layout_layers layers = { arena_array(arena, struct layout_layer, plan.len), plan.len, plan.len };
+	VEC(struct layer_task) tasks = { 0 };
+	for (size_t i = 0; i < plan.len; i++)
+		vec_push(arena, &tasks, (struct layer_task){ assembly, &plan.items[i], &layers.items[i] });
+	vec_sort(&tasks, largest_first);
+
+	int result = parallel_for(tasks.len, MIN(MOST_LAYERS_AT_ONCE, assembly->builder->jobs), run_layer_task,
+				  tasks.items, err);
+	vec_each (task, &tasks)
+		arena_adopt(arena, &task->arena);
+	return result < 0 ? -1 : layout_write(digest, arena, dir, &assembly->config, &layers, err);
+}
+
+static int merge_packages(struct assembly *assembly, bool early_layers, struct error *err)
+{
+	struct units units;
+	if (gather_units(&units, assembly->arena, assembly->builder, assembly->lock, early_layers, err) < 0)
+		return -1;
+	log_debug("all packages are unpacked");
+	vec_each (unit, &units) {
+		struct part *part;
+		if (tree_merge(&part, assembly->tree, *unit, err) < 0)
+			return error_wrap(err, "adding %s", (*unit)->name);
+	}
+	return 0;
+}
+
+int assemble_image(struct assembled *out, struct arena *arena, const struct builder *builder, const struct lock *lock,
+		   const struct assemble_options *options, struct error *err)
+{
+	struct assembly assembly = {
+		.arena = arena,
+		.builder = builder,
+		.lock = lock,
+		.output = options->dir,
+		.site_packages = venv_site_packages(arena, lock),
+		.config = { .platform = lock->platform },
+		.tree = tree_new(arena),
+	};
+	*out = (struct assembled){ 0 };
+	if (merge_packages(&assembly, !options->rootfs_only, err) < 0 || finish_all(&assembly, err) < 0 ||
+	    records_add_verifier(&assembly, options->verifier, err) < 0)
+		return -1;
+	out->config = assembly.config;
+	out->expectation = records_add(&assembly);
+	log_debug("the tree is merged");
+
+	if (rootfs_write(path_join(arena, options->dir, "rootfs"), assembly.tree, builder->jobs, err) < 0)
+		return -1;
+	log_debug("the rootfs is written");
+	if (options->rootfs_only)
+		return 0;
+	if (write_image(&out->digest, &assembly, path_join(arena, options->dir, "image"), err) < 0)
+		return -1;
+	log_debug("the image is written");
+	return bundle_write_config(options->dir, &assembly.config, err);
+}

@@ -1,0 +1,149 @@
+/* The manifest's `files`, as one unit. Of their metadata only the executable bit counts, as in git, so the image
+ * does not depend on who checked them out. */
+#include "builder/assemble/steps.h"
+#include "builder/assemble/tree.h"
+#include "builder/assemble/unit_cache.h"
+#include "common/digest.h"
+#include "common/file.h"
+#include "common/path.h"
+#include <sys/stat.h>
+
+struct local_file {
+	const char *from;
+	struct archive_item item;
+	struct digest hash;
+};
+
+struct collection {
+	struct arena *arena;
+	const struct assembly *assembly;
+	VEC(struct local_file) files;
+};
+
+static bool is_same_dir(const struct stat *status, const char *path)
+{
+	struct stat other;
+	return stat(path, &other) == 0 && other.st_dev == status->st_dev && other.st_ino == status->st_ino;
+}
+
+/* "from: ." must not swallow the cache, this build or an earlier one. */
+static bool is_our_own(const struct collection *collection, const char *dir, const struct stat *status)
+{
+	struct arena *arena = collection->arena;
+	return is_same_dir(status, collection->assembly->builder->store->dir) ||
+	       is_same_dir(status, collection->assembly->output) || str_starts(path_base(dir), ".envbuild-") ||
+	       (file_exists(path_join(arena, dir, "image/oci-layout")) && dir_exists(path_join(arena, dir, "rootfs")));
+}
+
+static int collect(struct collection *collection, const char *from, const char *to, const struct stat *status,
+		   struct error *err);
+
+static int collect_dir(struct collection *collection, const char *from, const char *to, struct error *err)
+{
+	struct arena *arena = collection->arena;
+	if (access(from, R_OK | X_OK) < 0)
+		return error_sys(err, ERR_INPUT, "cannot read '%s'", from);
+	size_t index = collection->files.len;
+	vec_push(arena, &collection->files,
+		 (struct local_file){ from, { .path = to, .type = ENTRY_DIR, .mode = 0755 } });
+
+	bool skipped = false;
+	struct strlist names = dir_list(arena, from);
+	vec_each (name, &names) {
+		const char *child = path_join(arena, from, *name);
+		struct stat status;
+		if (lstat(child, &status) < 0)
+			return error_sys(err, ERR_INPUT, "cannot read '%s'", child);
+		if (S_ISDIR(status.st_mode) && is_our_own(collection, child, &status))
+			skipped = true;
+		else if (collect(collection, child, path_join(arena, to, *name), &status, err) < 0)
+			return -1;
+	}
+	/* Nor the out/ that holds only such builds. */
+	if (skipped && collection->files.len == index + 1)
+		collection->files.len = index;
+	return 0;
+}
+
+static int collect(struct collection *collection, const char *from, const char *to, const struct stat *status,
+		   struct error *err)
+{
+	if (S_ISDIR(status->st_mode))
+		return collect_dir(collection, from, to, err);
+	struct local_file file = {
+		from, { .path = to, .type = ENTRY_FILE, .mode = status->st_mode & S_IXUSR ? 0755 : 0644 }
+	};
+	if (S_ISLNK(status->st_mode)) {
+		file.item.type = ENTRY_SYMLINK;
+		file.item.link = file_link_target(collection->arena, from);
+	} else if (!S_ISREG(status->st_mode)) {
+		return error_set(err, ERR_INPUT, "'%s' is no file, folder or symlink, so it cannot be copied", from);
+	} else if (digest_of_file(&file.hash, from, err) < 0) {
+		return -1;
+	}
+	vec_push(collection->arena, &collection->files, file);
+	return 0;
+}
+
+static int collect_entry(struct collection *collection, const struct copied_file *copied, struct error *err)
+{
+	struct arena *arena = collection->arena;
+	const char *from = path_absolute(arena, collection->assembly->builder->manifest->dir, copied->from);
+	struct stat status;
+	if (stat(from, &status) < 0)
+		return error_sys(err, ERR_INPUT, "cannot read '%s'", from);
+	const struct tree_node *there = assembly_find(collection->assembly, copied->to, true);
+	bool into_dir = !S_ISDIR(status.st_mode) && (str_ends(copied->to, "/") || (there && there->type == ENTRY_DIR));
+	return collect(collection, from, into_dir ? path_join(arena, copied->to, path_base(from)) : copied->to, &status,
+		       err);
+}
+
+static int copy_file(struct unit *unit, const struct local_file *file, struct error *err)
+{
+	struct digest copied;
+	if (unit_add_host_file(unit, file->item.path, file->item.mode, file->from, err) < 0 ||
+	    digest_of_file(&copied, unit_file_path(unit, &unit->entries.items[unit->entries.len - 1]).text, err) < 0)
+		return -1;
+	if (!str_is(copied.hex, file->hash.hex))
+		return error_set(err, ERR_INPUT, "'%s' changed during the build", file->from);
+	return 0;
+}
+
+static int fill(struct unit *unit, void *context, struct error *err)
+{
+	const struct collection *collection = context;
+	vec_each (file, &collection->files) {
+		struct unit_entry *entry;
+		if ((file->item.type == ENTRY_FILE
+			     ? copy_file(unit, file, err)
+			     : unit_add_entry(&entry, unit, file->item.path, &file->item, err)) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+int finish_files(struct assembly *assembly, struct error *err)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	struct collection collection = { &scratch, assembly };
+	vec_each (copied, &assembly->builder->manifest->files) {
+		if (collect_entry(&collection, copied, err) < 0)
+			return error_wrap(err, "copying the manifest's files");
+	}
+	if (!collection.files.len)
+		return 0;
+
+	struct unit_recipe recipe = { .name = "the manifest's files", .fill = fill, .context = &collection };
+	vec_each (file, &collection.files) {
+		strlist_add(&scratch, &recipe.identity, file->item.path);
+		strlist_add(&scratch, &recipe.identity, file->item.link);
+		strlist_add(&scratch, &recipe.identity,
+			    arena_printf(&scratch, "%o %s", file->item.mode, file->hash.hex));
+	}
+	struct unit *unit = arena_new(assembly->arena, struct unit);
+	struct part *part;
+	if (unit_obtain(unit, assembly->arena, assembly->builder, &recipe, err) < 0 ||
+	    tree_merge(&part, assembly->tree, unit, err) < 0)
+		return error_wrap(err, "copying the manifest's files");
+	return 0;
+}

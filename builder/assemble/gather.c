@@ -1,0 +1,126 @@
+#include "builder/assemble/gather.h"
+#include "builder/assemble/layer_cache.h"
+#include "builder/assemble/steps.h"
+#include "builder/sources/source.h"
+#include "common/log.h"
+#include "common/parallel.h"
+#include <sys/param.h>
+
+enum {
+	/* Bounds the memory of decompressors on machines with many cores. */
+	MOST_PACKAGES_AT_ONCE = 16,
+	/* So far above LARGE_PACKAGE_SIZE that the package will have a layer to itself even among many large ones. */
+	EARLY_LAYER_SIZE = 4 * LARGE_PACKAGE_SIZE,
+};
+
+struct task {
+	const struct builder *builder;
+	const struct lock *lock;
+	const struct locked_package *package;
+	bool early_layer;
+	struct arena arena;
+	struct unit unit;
+};
+
+static int fetch_and_unpack(struct unit *unit, void *context, struct error *err)
+{
+	const struct task *task = context;
+	const struct locked_package *package = task->package;
+	struct blob blob;
+	if (source_fetch(&blob, unit->arena, task->builder, task->lock, package, err) < 0)
+		return -1;
+	log_debug("unpacking %s", package->file);
+	if (unpacker_for(package->kind)->unpack(unit, task->lock, package, blob.path, err) < 0)
+		return error_wrap(err, "unpacking '%s'", package->file ? package->file : package->name);
+	log_debug("unpacked %s", package->file);
+	return 0;
+}
+
+/* Writes the layer that the unit gets unless it loses a conflict. The cache then has it, or just an unused entry. */
+static int write_layer_early(const struct task *task, struct error *err)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	struct merged_tree *alone = tree_new(&scratch);
+	struct part *part;
+	if (tree_merge(&part, alone, &task->unit, err) < 0)
+		return -1;
+	struct layout_layer layer;
+	return layer_obtain(&layer, &scratch, task->builder, task->lock, layer_plan_make(&scratch, alone).items, err);
+}
+
+static struct unit_recipe recipe_for(struct task *task)
+{
+	struct arena *arena = &task->arena;
+	const struct locked_package *package = task->package;
+	const struct unpacker *unpacker = unpacker_for(package->kind);
+	struct unit_recipe recipe = {
+		.identity = STRLIST(arena, package->sha256, arena_printf(arena, "%d %d", package->kind, package->role)),
+		.name = package->version ? arena_printf(arena, "%s %s", package->name, package->version)
+					 : package->name,
+		.fill = fetch_and_unpack,
+		.context = task,
+	};
+	if (unpacker->variant)
+		strlist_add(arena, &recipe.identity, unpacker->variant(arena, task->lock, package));
+	return recipe;
+}
+
+static int run_task(void *context, size_t index, struct error *err)
+{
+	struct task *task = ((struct task **)context)[index];
+	struct unit_recipe recipe = recipe_for(task);
+	int filled = unit_obtain(&task->unit, &task->arena, task->builder, &recipe, err);
+	if (filled < 0 && err->kind == ERR_INTEGRITY &&
+	    store_drop_if_damaged(task->builder->store, task->package->sha256)) {
+		*err = ERROR_INIT;
+		filled = unit_obtain(&task->unit, &task->arena, task->builder, &recipe, err);
+	}
+	if (filled < 0)
+		return -1;
+	task->unit.package = task->package;
+	return filled && task->early_layer && task->unit.size >= EARLY_LAYER_SIZE ? write_layer_early(task, err) : 0;
+}
+
+static int largest_first(const void *a, const void *b)
+{
+	const struct locked_package *left = (*(struct task *const *)a)->package,
+				    *right = (*(struct task *const *)b)->package;
+	return left->size != right->size ? (left->size < right->size ? 1 : -1) : (left > right) - (left < right);
+}
+
+struct tasks {
+	VEC_FIELDS(struct task *);
+};
+
+static void add_tasks(struct tasks *tasks, struct arena *arena, const struct task *model, bool image_layers)
+{
+	vec_each (package, &model->lock->packages) {
+		if (package->role == ROLE_BUILD || !unpacker_for(package->kind) ||
+		    (package->kind == KIND_IMAGE_LAYER) != image_layers)
+			continue;
+		struct task *task = *vec_push(arena, tasks, arena_new(arena, struct task));
+		*task = *model;
+		task->package = package;
+		/* Where the others' files land depends on the base's symlinks and directory modes. */
+		task->early_layer &= package->kind == KIND_WHEEL || package->kind == KIND_REDIST;
+	}
+}
+
+int gather_units(struct units *out, struct arena *arena, const struct builder *builder, const struct lock *lock,
+		 bool early_layers, struct error *err)
+{
+	struct tasks tasks = { 0 };
+	struct task model = { .builder = builder, .lock = lock, .early_layer = early_layers };
+	add_tasks(&tasks, arena, &model, true);
+	add_tasks(&tasks, arena, &model, false);
+	*out = (struct units){ 0 };
+	vec_each (task, &tasks)
+		vec_push(arena, out, &(*task)->unit);
+
+	vec_sort(&tasks, largest_first);
+	int result = parallel_for(tasks.len, MIN(MOST_PACKAGES_AT_ONCE, source_connections(builder)), run_task,
+				  tasks.items, err);
+	vec_each (task, &tasks)
+		arena_adopt(arena, &(*task)->arena);
+	return result;
+}

@@ -1,0 +1,199 @@
+#include "builder/assemble/layer_cache.h"
+#include "builder/assemble/derived.h"
+#include "builder/sources/source.h"
+#include "common/log.h"
+#include "common/path.h"
+#include "common/product.h"
+#include "images/layer.h"
+#include <fcntl.h>
+
+#define BLOB_NAME "layer.tar.gz"
+
+enum { BLOB_MODE = 0644 };
+
+static int by_path(const void *a, const void *b)
+{
+	return strcmp((*(const struct node *const *)a)->facts.path, (*(const struct node *const *)b)->facts.path);
+}
+
+/* With their parents, which an unpacker would otherwise make with modes of its own choice. */
+static struct nodes nodes_of(struct arena *arena, const struct planned_layer *planned)
+{
+	struct nodes nodes = { 0 };
+	struct map seen = { 0 };
+	vec_each (part, &planned->parts) {
+		vec_each (placed, &(*part)->nodes) {
+			struct node *node = node_is_shipped(*placed) ? *placed : NULL;
+			for (; node && node->parent && map_put(arena, &seen, node->facts.path, node);
+			     node = node->parent)
+				vec_push(arena, &nodes, node);
+		}
+	}
+	vec_sort(&nodes, by_path);
+	return nodes;
+}
+
+static void describe_content(struct buf *description, const struct node *node)
+{
+	if (node->facts.type == ENTRY_SYMLINK)
+		buf_add_str(description, node->facts.link);
+	if (node->facts.type != ENTRY_FILE)
+		return;
+	if (!node->unit) {
+		buf_add_str(description, digest_of((struct span){ node->content, node->facts.size }).hex);
+		return;
+	}
+	buf_add_str(description, node->unit->key);
+	buf_add(description, &node->entry->number, sizeof(node->entry->number));
+}
+
+static struct digest key_of(struct arena *arena, const struct nodes *nodes)
+{
+	AUTO(hasher) struct hasher hasher = HASHER_INIT;
+	AUTO(buf) struct buf content = BUF_INIT;
+	hasher_add_field(&hasher, ENVBUILD_VERSION);
+	hasher_add_field(&hasher, layer_format(arena));
+	vec_each (item, nodes) {
+		const struct node *node = *item;
+		buf_resize(&content, 0);
+		describe_content(&content, node);
+		const uint32_t numbers[] = { node->facts.type, node->facts.mode, node->uid, node->gid, content.len };
+		hasher_add_field(&hasher, node->facts.path);
+		hasher_add(&hasher, numbers, sizeof(numbers));
+		hasher_add(&hasher, buf_str(&content), content.len);
+	}
+	return hasher_finish(&hasher);
+}
+
+struct lister {
+	struct arena *arena;
+	const struct builder *builder;
+	const struct lock *lock;
+	struct map archives;	/* a unit's key -> its package's file */
+	struct map first_names; /* a hard-linked file in the store -> its first path in this layer */
+	struct layer_entries entries;
+};
+
+static int find_archive(const char **out, struct lister *lister, const struct unit *unit, struct error *err)
+{
+	*out = map_get(&lister->archives, unit->key);
+	if (*out)
+		return 0;
+	struct blob blob;
+	if (source_fetch(&blob, lister->arena, lister->builder, lister->lock, unit->package, err) < 0)
+		return -1;
+	map_put(lister->arena, &lister->archives, unit->key, blob.path);
+	*out = blob.path;
+	return 0;
+}
+
+static int locate_content(struct layer_entry *entry, struct lister *lister, const struct node *node, struct error *err)
+{
+	entry->file = arena_str(lister->arena, unit_file_path(node->unit, node->entry).text);
+	const char *first_name = node->entry->hard_linked ? map_get(&lister->first_names, entry->file) : NULL;
+	if (first_name) {
+		entry->item.type = ENTRY_HARDLINK;
+		entry->item.link = first_name;
+		entry->item.size = 0;
+		return 0;
+	}
+	if (node->entry->hard_linked)
+		map_put(lister->arena, &lister->first_names, entry->file, entry->item.path);
+	if (!layer_copies_stream(&node->entry->stream, node->facts.size))
+		return 0;
+	entry->stream = node->entry->stream;
+	return find_archive(&entry->archive, lister, node->unit, err);
+}
+
+static int list_node(struct lister *lister, const struct node *node, struct error *err)
+{
+	const struct tree_node *facts = &node->facts;
+	if (str_starts(path_base(facts->path), WHITEOUT_PREFIX))
+		return error_set(err, ERR_INTEGRITY,
+				 "no image can hold '%s': a name that begins with " WHITEOUT_PREFIX
+				 " deletes a file of a lower layer",
+				 facts->path);
+	struct layer_entry entry = {
+		.item = { facts->path + 1, facts->type, facts->mode, node->uid, node->gid, facts->size, facts->link },
+		.content = node->content,
+	};
+	if (facts->type == ENTRY_FILE && node->unit && locate_content(&entry, lister, node, err) < 0)
+		return -1;
+	vec_push(lister->arena, &lister->entries, entry);
+	return 0;
+}
+
+static int write_layer(struct layer_digests *out, struct derived *kept, struct lister *lister,
+		       const struct nodes *nodes, struct error *err)
+{
+	vec_each (node, nodes) {
+		if (list_node(lister, *node, err) < 0)
+			return -1;
+	}
+	const char *path = path_join(lister->arena, kept->staging, BLOB_NAME);
+	if (derived_begin(kept, err) < 0)
+		return -1;
+	AUTO(fd) int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, BLOB_MODE);
+	if (fd < 0)
+		return error_sys(err, ERR_DISK, "cannot create '%s'", path);
+	if (layer_write(out, fd, path, &lister->entries, lister->builder->jobs, err) < 0 ||
+	    derived_finish_file(&fd, path, BLOB_MODE, err) < 0)
+		return -1;
+	return derived_commit(kept, (struct span){ (const char *)out, sizeof(*out) }, err);
+}
+
+static bool load_layer(struct layer_digests *out, struct arena *arena, struct derived *kept, const char *path)
+{
+	struct span index;
+	if (!derived_read_index(&index, arena, kept) || index.len != sizeof(*out))
+		return false;
+	memcpy(out, index.data, sizeof(*out));
+	if (derived_file_is_intact(kept, path, (struct derived_file){ out->size, out->crc32, BLOB_MODE }))
+		return true;
+	log_warning("the cache's layer '%s' was changed, perhaps through an image that shares it; writing it again",
+		    path);
+	return false;
+}
+
+static int reuse_layer(struct layout_layer *out, struct arena *arena, const struct builder *builder,
+		       const struct lock *lock, const struct locked_package *package, struct error *err)
+{
+	struct blob blob;
+	if (source_fetch(&blob, arena, builder, lock, package, err) < 0)
+		return -1;
+	const char *media_type = pairs_get(&package->details, "media_type");
+	out->file = blob.path;
+	out->size = blob.size;
+	out->digest = arena_printf(arena, "sha256:%s", blob.sha256);
+	out->diff_id = pairs_get(&package->details, "diff_id");
+	/* Docker's gzip layers are the same bytes under another name. */
+	out->media_type = str_starts(media_type, "application/vnd.oci.") ? media_type : LAYER_MEDIA_TYPE;
+	if (!str_starts(out->diff_id, "sha256:") || !digest_valid(out->diff_id + strlen("sha256:")))
+		return error_set(err, ERR_INPUT, "the lock has no valid diff_id for the layer '%s'", package->name);
+	return 0;
+}
+
+int layer_obtain(struct layout_layer *out, struct arena *arena, const struct builder *builder, const struct lock *lock,
+		 const struct planned_layer *planned, struct error *err)
+{
+	out->description = strlist_join(arena, &planned->names, ", ");
+	if (planned->reused)
+		return reuse_layer(out, arena, builder, lock, planned->reused, err);
+
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	AUTO(derived) struct derived kept = DERIVED_INIT;
+	struct nodes nodes = nodes_of(&scratch, planned);
+	if (derived_claim(&kept, &scratch, builder->store, "layers", key_of(&scratch, &nodes).hex, err) < 0)
+		return -1;
+	out->file = path_join(arena, kept.dir, BLOB_NAME);
+	struct layer_digests digests;
+	if (!load_layer(&digests, &scratch, &kept, out->file) &&
+	    write_layer(&digests, &kept, &(struct lister){ &scratch, builder, lock }, &nodes, err) < 0)
+		return error_wrap(err, "writing the layer of %.200s", out->description);
+	derived_seal_later(arena, &kept);
+	out->media_type = LAYER_MEDIA_TYPE;
+	out->digest = arena_printf(arena, "sha256:%s", digests.blob.hex);
+	out->diff_id = arena_printf(arena, "sha256:%s", digests.diff_id.hex);
+	out->size = digests.size;
+	return 0;
+}

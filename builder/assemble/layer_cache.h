@@ -1,0 +1,8 @@
+#pragma once
+/* Layers, kept under the store's derived/layers by what they hold. */
+#include "builder/assemble/layer_plan.h"
+#include "images/layout.h"
+
+/* The kept layer if it is intact, else a newly written one. */
+MUST_CHECK int layer_obtain(struct layout_layer *out, struct arena *arena, const struct builder *builder,
+			    const struct lock *lock, const struct planned_layer *planned, struct error *err);

@@ -1,0 +1,52 @@
+#include "builder/assemble/records.h"
+#include "builder/assemble/tree.h"
+#include "builder/assemble/unit_cache.h"
+#include "common/digest.h"
+#include "common/product.h"
+
+static int fill_verifier(struct unit *unit, void *program, struct error *err)
+{
+	return unit_add_file(unit, IMAGE_VERIFIER, 0755, *(const struct span *)program, err);
+}
+
+int records_add_verifier(struct assembly *assembly, struct span program, struct error *err)
+{
+	if (!program.len)
+		return 0;
+	struct digest hash = digest_of(program);
+	struct unit_recipe recipe = { STRLIST(assembly->arena, IMAGE_VERIFIER, hash.hex), "the verifier", fill_verifier,
+				      &program };
+	struct unit *unit = arena_new(assembly->arena, struct unit);
+	struct part *part;
+	if (unit_obtain(unit, assembly->arena, assembly->builder, &recipe, err) < 0)
+		return -1;
+	return tree_merge(&part, assembly->tree, unit, err);
+}
+
+static struct expectation expectation_of(const struct assembly *assembly)
+{
+	const struct manifest *manifest = assembly->builder->manifest;
+	struct expectation expectation = manifest->verify;
+	expectation.gpus = manifest->gpus;
+	expectation.driver = manifest->driver;
+	expectation.cuda = assembly->lock->cuda;
+	expectation.nccl = assembly->lock->nccl;
+	expectation.framework = assembly->lock->framework;
+	expectation.jit = manifest->jit;
+	expectation.nvcc = strlist_has(&manifest->toolkit_parts, "nvcc");
+	expectation.env = assembly->config.env;
+	return expectation;
+}
+
+struct expectation records_add(struct assembly *assembly)
+{
+	struct arena *arena = assembly->arena;
+	struct expectation expectation = expectation_of(assembly);
+	AUTO(json) json_t *lock = lock_to_json(assembly->lock);
+	AUTO(json) json_t *expected = expectation_to_json(&expectation);
+	assembly_add_file(assembly, IMAGE_LOCK, 0644, json_pretty(arena, lock));
+	assembly_add_file(assembly, IMAGE_MANIFEST, 0644,
+			  span_of(manifest_normalised(arena, assembly->builder->manifest)));
+	assembly_add_file(assembly, IMAGE_EXPECT, 0644, json_pretty(arena, expected));
+	return expectation;
+}

@@ -1,0 +1,38 @@
+#include "builder/assemble/steps.h"
+
+#pragma weak deb_unpacker
+#pragma weak image_layer_unpacker
+#pragma weak conda_unpacker
+#pragma weak redist_unpacker
+#pragma weak finish_base
+#pragma weak finish_conda
+#pragma weak finish_toolkit
+#pragma weak finish_accounts
+#pragma weak finish_loader_cache
+
+static const struct unpacker *const unpackers[] = {
+	[KIND_WHEEL] = &wheel_unpacker,
+	[KIND_DEB] = &deb_unpacker,
+	[KIND_CONDA] = &conda_unpacker,
+	[KIND_REDIST] = &redist_unpacker,
+	[KIND_IMAGE_LAYER] = &image_layer_unpacker,
+};
+
+static int (*const steps[])(struct assembly *assembly, struct error *err) = {
+	finish_base,   finish_conda,	finish_venv,	     finish_toolkit,	  finish_files,
+	finish_config, finish_accounts, finish_loader_cache, finish_mount_points,
+};
+
+const struct unpacker *unpacker_for(enum package_kind kind)
+{
+	return kind < ARRAY_SIZE(unpackers) ? unpackers[kind] : NULL;
+}
+
+int finish_all(struct assembly *assembly, struct error *err)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
+		if (steps[i] && steps[i](assembly, err) < 0)
+			return -1;
+	}
+	return 0;
+}

@@ -1,0 +1,15 @@
+#pragma once
+/* Units, kept under the store's derived/units. */
+#include "builder/assemble/unit_content.h"
+#include "builder/builder.h"
+
+struct unit_recipe {
+	struct strlist identity; /* everything that decides the unit's content */
+	const char *name;	 /* for messages */
+	int (*fill)(struct unit *unit, void *context, struct error *err);
+	void *context;
+};
+
+/* The kept unit if it is intact, else a newly filled one. Returns 1 if it was filled, 0 if it was kept, or -1. */
+MUST_CHECK int unit_obtain(struct unit *out, struct arena *arena, const struct builder *builder,
+			   const struct unit_recipe *recipe, struct error *err);
