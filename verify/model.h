@@ -3,6 +3,7 @@
  * loader, and then each of its other native objects is opened. */
 #include "verify/check.h"
 #include "verify/loader/object.h"
+#include "verify/loader/symbols.h"
 
 struct model {
 	struct arena *arena;
@@ -23,5 +24,3 @@ struct objects model_find_copies(struct model *model, const char *pattern);
 /* How the loader came to this library, for a message: "LD_LIBRARY_PATH", "the RPATH of libtorch_cuda.so".
  * NULL if it is not loaded as a dependency. */
 const char *model_found_through(struct model *model, const struct object *library);
-/* Whether this library comes from the host's GPU driver, and so is rightly absent from an image. */
-bool library_is_from_driver(const char *soname);

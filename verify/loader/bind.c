@@ -1,0 +1,104 @@
+/* Follows glibc's dl-version.c and dl-lookup.c. */
+#include "verify/loader/bind.h"
+#include "verify/loader/symbols.h"
+
+struct binding {
+	struct load *load;
+	struct mapping *mapping;
+	const struct loader *loader;
+	const struct load_request *request;
+	struct arena *arena;
+};
+
+static void add_fault(const struct binding *binding, struct fault fault)
+{
+	fault.object = binding->mapping->object;
+	vec_push(binding->arena, &binding->load->faults, fault);
+	binding->mapping->faulty |= !fault.lazy;
+}
+
+/* A library with no versions of its own gets by with a warning. */
+static bool lacks_version(const struct mapping *provider, const char *version)
+{
+	return provider && elf_defines_versions(&provider->object->elf) &&
+	       !elf_defines_version(&provider->object->elf, version);
+}
+
+static void check_versions(const struct binding *binding)
+{
+	vec_each (version, &binding->mapping->object->elf.versions) {
+		const struct mapping *provider =
+			version->library ? loader_find_name(binding->loader, version->library) : NULL;
+		if (!version->weak && lacks_version(provider, version->name))
+			add_fault(binding, (struct fault){ .kind = FAULT_VERSION,
+							   .library = version->library,
+							   .provider = provider->object,
+							   .version = version->name });
+	}
+}
+
+static const struct mapping *look_up(const struct mappings *scope, const struct elf_query *query)
+{
+	vec_each (member, scope)
+		if (elf_satisfies(&(*member)->object->elf, query))
+			return *member;
+	return NULL;
+}
+
+/* A library that did not load, or that the GPU host brings, may well have the symbol. */
+static bool may_be_in_absent_library(const struct mappings *scope, const char *symbol)
+{
+	vec_each (member, scope) {
+		if ((*member)->incomplete)
+			return true;
+		vec_each (library, &(*member)->from_driver)
+			if (driver_library_may_define(*library, symbol))
+				return true;
+	}
+	return false;
+}
+
+static bool is_excused(const struct binding *binding, const struct elf_symbol *symbol, const struct elf_query *query)
+{
+	const struct assistance *assistance = binding->request->assistance;
+	if (symbol->library) {
+		const struct mapping *provider = loader_find_name(binding->loader, symbol->library);
+		return !provider || lacks_version(provider, symbol->version); /* either is a fault already */
+	}
+	return may_be_in_absent_library(&binding->load->scope, symbol->name) ||
+	       may_be_in_absent_library(&binding->loader->global, symbol->name) ||
+	       (assistance && assistance->symbol(assistance->context, query));
+}
+
+static void check_symbols(const struct binding *binding)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	const struct elf *elf = &binding->mapping->object->elf;
+	const unsigned char *uses = NULL;
+	for (size_t i = 0; i < elf->symbol_count; i++) {
+		struct elf_symbol symbol = elf_symbol_at(elf, i);
+		if (!elf_symbol_is_required(&symbol))
+			continue;
+		struct elf_query query = elf_query(symbol.name, symbol.version);
+		if (look_up(&binding->loader->global, &query) || look_up(&binding->load->scope, &query))
+			continue;
+		/* Only relocations are ever resolved. There are very many, so they are read only now. */
+		uses = uses ?: elf_symbol_uses(elf, &scratch);
+		if (uses[i] == ELF_UNUSED || is_excused(binding, &symbol, &query))
+			continue;
+		add_fault(binding, (struct fault){ .kind = FAULT_SYMBOL,
+						   .library = symbol.library,
+						   .symbol = symbol.name,
+						   .version = symbol.version,
+						   .lazy = uses[i] == ELF_USED_BY_CALL && binding->request->lazy &&
+							   !elf->bind_now });
+	}
+}
+
+void bind_mapping(struct load *load, struct mapping *mapping, const struct loader *loader,
+		  const struct load_request *request)
+{
+	struct binding binding = { load, mapping, loader, request, loader->search->store.arena };
+	check_versions(&binding);
+	check_symbols(&binding);
+}
