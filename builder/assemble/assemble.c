@@ -1,4 +1,5 @@
 #include "builder/assemble/assemble.h"
+#include "builder/assemble/bytecode.h"
 #include "builder/assemble/gather.h"
 #include "builder/assemble/layer_cache.h"
 #include "builder/assemble/records.h"
@@ -35,10 +36,9 @@ static int largest_first(const void *a, const void *b)
 	return (left < right) - (left > right);
 }
 
-static int write_image(const char **digest, const struct assembly *assembly, const char *dir, struct error *err)
+static int write_image(const char **digest, const struct assembly *assembly, struct layer_plan plan, struct error *err)
 {
 	struct arena *arena = assembly->arena;
-	struct layer_plan plan = layer_plan_make(arena, assembly->tree);
 	struct layout_layers layers = { arena_array(arena, struct layout_layer, plan.len), plan.len, plan.len };
 	VEC(struct layer_task) tasks = { 0 };
 	for (size_t i = 0; i < plan.len; i++)
@@ -49,7 +49,9 @@ static int write_image(const char **digest, const struct assembly *assembly, con
 				  tasks.items, err);
 	vec_each (task, &tasks)
 		arena_adopt(arena, &task->arena);
-	return result < 0 ? -1 : layout_write(digest, arena, dir, &assembly->config, &layers, err);
+	return result < 0 ? -1
+			  : layout_write(digest, arena, path_join(arena, assembly->output, "image"), &assembly->config,
+					 &layers, err);
 }
 
 static int merge_packages(struct assembly *assembly, bool early_layers, struct error *err)
@@ -79,11 +81,15 @@ int assemble_image(struct assembled *out, struct arena *arena, const struct buil
 		.tree = tree_new(arena),
 	};
 	*out = (struct assembled){ 0 };
-	if (merge_packages(&assembly, !options->rootfs_only, err) < 0 || finish_all(&assembly, err) < 0 ||
+	bool bytecode = builder->manifest->bytecode && !options->rootfs_only;
+	if (merge_packages(&assembly, !options->rootfs_only && !bytecode, err) < 0 || finish_all(&assembly, err) < 0 ||
 	    records_add_verifier(&assembly, options->verifier, err) < 0)
 		return -1;
 	out->config = assembly.config;
 	out->expectation = records_add(&assembly);
+	struct layer_plan plan = layer_plan_make(arena, assembly.tree);
+	if (bytecode && bytecode_add(&assembly, &plan, err) < 0)
+		return -1;
 	log_debug("the tree is merged");
 
 	if (rootfs_write(path_join(arena, options->dir, "rootfs"), assembly.tree, builder->jobs, err) < 0)
@@ -91,7 +97,7 @@ int assemble_image(struct assembled *out, struct arena *arena, const struct buil
 	log_debug("the rootfs is written");
 	if (options->rootfs_only)
 		return 0;
-	if (write_image(&out->digest, &assembly, path_join(arena, options->dir, "image"), err) < 0)
+	if (write_image(&out->digest, &assembly, plan, err) < 0)
 		return -1;
 	log_debug("the image is written");
 	return bundle_write_config(options->dir, &assembly.config, err);
