@@ -1,8 +1,7 @@
 #pragma once
 /* The interface of a command. cli/main.c lists them. */
 #include "common/options.h"
-#include "verify/verify.h"
-#include "workflows/settings.h"
+#include "workflows/build.h"
 
 struct invocation {
 	struct arena *arena;
@@ -23,4 +22,22 @@ struct command {
 
 /* Prints the report as text or JSON, writes --junit if given, and returns as verify_outcome does for --require-gpu. */
 MUST_CHECK int command_finish_report(const struct invocation *invocation, const struct report *report,
+				     struct error *err);
+
+/* The rows of every command that verifies. */
+/* clang-format off */
+#define CHECK_OPTIONS \
+	{ "static", 0, NULL, "check from the files alone, executing nothing" }, \
+	{ "require-gpu", 0, "[=targets]", "exit 5 unless the GPU checks ran (on every target)" }, \
+	{ "network", 0, "none|host", "the live checks' network (default: host only across nodes)" }, \
+	{ "time-limit", 0, "SECONDS", "for each step of a live check" }, \
+	{ "junit", 0, "FILE", "also write the report as JUnit XML" }
+/* clang-format on */
+
+/* Reads those rows, so that a slip is refused before any work. */
+MUST_CHECK int command_check_options(struct check_options *out, const struct invocation *invocation, struct error *err);
+/* The value of --network, or NULL. */
+MUST_CHECK int command_network(const char **out, const struct invocation *invocation, struct error *err);
+/* Loads the manifest with the --set arguments, and opens its store and sources. */
+MUST_CHECK int command_open_manifest(struct builder *out, const struct invocation *invocation, const char *path,
 				     struct error *err);

@@ -144,6 +144,7 @@ int archive_next(struct archive_reader *reader, struct archive_item *item, struc
 		.mode = archive_entry_perm(entry) & 07777,
 		.uid = (uint32_t)archive_entry_uid(entry),
 		.gid = (uint32_t)archive_entry_gid(entry),
+		.mtime = archive_entry_mtime(entry),
 	};
 	if (item->type == ENTRY_FILE)
 		item->size = archive_entry_size(entry);

@@ -13,6 +13,7 @@ struct archive_item {
 	uint32_t uid, gid;
 	uint64_t size;
 	const char *link; /* a symlink's text, or a hard link's path in the form of `path` */
+	int64_t mtime;
 };
 
 struct archive_reader;

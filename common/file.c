@@ -233,9 +233,14 @@ int tree_remove(const char *path, struct error *err)
 	return remove_at(AT_FDCWD, path) < 0 ? error_sys(err, ERR_DISK, "cannot remove '%s'", path) : 0;
 }
 
-static void remove_temporary(void *path)
+void tree_discard(const char *path)
 {
 	remove_at(AT_FDCWD, path);
+}
+
+static void remove_temporary(void *path)
+{
+	tree_discard(path);
 }
 
 int dir_make_temporary(const char **out, struct arena *arena, const char *parent, struct error *err)

@@ -2,6 +2,7 @@
 /* The main job: manifest to verified output folder. */
 #include "builder/resolve/resolve.h"
 #include "workflows/check.h"
+#include "workflows/output.h"
 
 /* Opens the store and chooses the sources. `manifest` must outlive the result. */
 MUST_CHECK int builder_open(struct builder *out, struct arena *arena, const struct settings *settings,
@@ -21,6 +22,9 @@ const char *build_default_lock(struct arena *arena, const struct manifest *manif
 MUST_CHECK int build_obtain_lock(struct lock *out, struct arena *arena, const struct builder *builder,
 				 const struct lock_policy *policy, struct error *err);
 
+/* Says which choices the resolver made for the user. */
+void build_log_notes(const struct lock *lock);
+
 struct build_options {
 	const char *output; /* appears whole or not at all; replaces only an empty folder or an earlier build */
 	bool no_verify;
@@ -31,5 +35,3 @@ struct build_options {
 MUST_CHECK int build_from_lock(struct report *out, struct arena *arena, const struct settings *settings,
 			       const struct builder *builder, const struct lock *lock,
 			       const struct build_options *options, struct error *err);
-/* Fails unless `output` is absent, empty or an earlier build. */
-MUST_CHECK int build_check_output(const char *output, struct error *err);

@@ -13,3 +13,5 @@ MUST_CHECK int check_target(struct report *out, struct arena *arena, const struc
 			    const struct target *target, const struct check_options *options, struct error *err);
 /* The envbuild-verify program for this platform; empty if we have none. */
 struct span check_verifier_program(const struct platform *platform);
+/* False in every rank but the first of a check across nodes, which all hold the same report. */
+bool check_is_spokesman(void);

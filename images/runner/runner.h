@@ -10,7 +10,8 @@ struct bind_mount {
 struct container {
 	const char *rootfs;
 	struct strlist argv;
-	struct pairs env; /* the whole environment, less what the runner adds for GPUs and bytecode */
+	struct span program; /* if not empty, this static executable runs in place of argv[0] */
+	struct pairs env;    /* the whole environment, less what the runner adds for GPUs and bytecode */
 	const char *user, *workdir;
 	VEC(struct bind_mount) mounts; /* a mount point need not exist in the rootfs */
 	bool host_network;	       /* else loopback alone */

@@ -1,0 +1,49 @@
+#include "cli/command.h"
+#include "common/log.h"
+#include "common/path.h"
+
+static const struct option_spec options[] = {
+	{ "output", 'o', "DIR", "where the build goes (default: out/NAME)" },
+	{ "lock", 0, "FILE", "the lock to use and write (default: beside the manifest)" },
+	{ "locked", 0, NULL, "fail unless the lock exists and fits" },
+	{ "offline", 0, NULL, "use only what the cache holds" },
+	{ "set", 0, "KEY=VALUE", "change a key of the manifest for this build; repeats" },
+	{ "no-verify", 0, NULL, "build without checking" },
+	CHECK_OPTIONS,
+	{ 0 },
+};
+
+static int run(struct invocation *invocation, struct error *err)
+{
+	struct arena *arena = invocation->arena;
+	const struct arguments *arguments = &invocation->arguments;
+	struct build_options build = { .output = option_value(arguments, "output"),
+				       .no_verify = option_given(arguments, "no-verify") };
+	struct builder builder;
+	if (command_check_options(&build.check, invocation, err) < 0 ||
+	    command_open_manifest(&builder, invocation, arguments->operands.items[0], err) < 0)
+		return -1;
+	if (!build.output)
+		build.output = path_join(arena, "out", builder.manifest->name);
+
+	struct lock_policy policy = { .path = option_value(arguments, "lock"),
+				      .frozen = option_given(arguments, "locked") };
+	policy.read_only = option_given(arguments, "set") && !policy.path;
+	struct lock lock;
+	struct report report;
+	if (build_check_output(build.output, err) < 0 || build_obtain_lock(&lock, arena, &builder, &policy, err) < 0 ||
+	    build_from_lock(&report, arena, &invocation->settings, &builder, &lock, &build, err) < 0)
+		return -1;
+	log_info("wrote %s (%s)", build.output, report.image);
+	return command_finish_report(invocation, &report, err);
+}
+
+const struct command command_build = {
+	.name = "build",
+	.usage = "MANIFEST",
+	.summary = "build a rootfs and an OCI image, and verify them",
+	.options = options,
+	.min_operands = 1,
+	.max_operands = 1,
+	.run = run,
+};

@@ -1,0 +1,89 @@
+#include "cli/command.h"
+#include "common/file.h"
+#include "verify/live/launch.h"
+
+static const struct option_spec options[] = {
+	{ "volume", 'v', "HOST:INSIDE[:ro]", "show a file or folder of this host inside; repeats" },
+	{ "env", 'e', "K=V", "set a variable; repeats" },
+	{ "workdir", 'w', "DIR", "start in this folder" },
+	{ "network", 0, "none|host", "the network (default: host)" },
+	{ 0 },
+};
+
+static int add_volume(struct container *container, struct arena *arena, const char *volume, struct error *err)
+{
+	struct strlist parts = strlist_split(arena, volume, ":");
+	const char *mode = parts.len == 3 ? parts.items[2] : "rw";
+	if (parts.len < 2 || parts.len > 3 || parts.items[1][0] != '/' || (!str_is(mode, "ro") && !str_is(mode, "rw")))
+		return error_set(err, ERR_INPUT, "'--volume' needs HOST:INSIDE[:ro] with an absolute INSIDE, not '%s'",
+				 volume);
+	if (!file_exists(parts.items[0]))
+		return error_sys(err, ERR_INPUT, "cannot mount '%s'", parts.items[0]);
+	vec_push(arena, &container->mounts, (struct bind_mount){ parts.items[0], parts.items[1], str_is(mode, "rw") });
+	return 0;
+}
+
+static struct strlist choose_argv(struct arena *arena, const struct target *target, const struct strlist *command)
+{
+	if (command->len)
+		return *command;
+	struct strlist argv = { 0 };
+	strlist_extend(arena, &argv, &target->config.entrypoint);
+	strlist_extend(arena, &argv, &target->config.cmd);
+	return argv.len ? argv : STRLIST(arena, "sh");
+}
+
+/* The terminal's kind, and what a scheduler tells its ranks. */
+static void inherit_variables(struct container *container, struct arena *arena)
+{
+	struct pairs host = pairs_from_environ(arena);
+	struct pairs forwarded = launch_forwarded_variables(arena, &host);
+	pairs_set_all(arena, &container->env, &forwarded);
+	if (isatty(STDIN_FILENO) && getenv("TERM"))
+		pairs_set(arena, &container->env, "TERM", getenv("TERM"));
+}
+
+static int run(struct invocation *invocation, struct error *err)
+{
+	struct arena *arena = invocation->arena;
+	const struct arguments *arguments = &invocation->arguments;
+	const char *name = arguments->operands.items[0], *network;
+	struct target target;
+	struct container container;
+	if (command_network(&network, invocation, err) < 0 ||
+	    target_open(&target, arena, &invocation->settings, name, err) < 0)
+		return -1;
+	if (target.in_place) {
+		error_set(err, ERR_INPUT, "'%s' is an environment of this host, not an image or a rootfs", name);
+		return error_hint(err, "run '%s' directly", target.location.python);
+	}
+	if (target_container(&container, arena, &invocation->settings, &target, err) < 0)
+		return -1;
+	container.argv = choose_argv(arena, &target, &arguments->command);
+	container.host_network = !str_is(network, "none");
+	if (option_given(arguments, "workdir"))
+		container.workdir = option_value(arguments, "workdir");
+	inherit_variables(&container, arena);
+
+	struct strlist volumes = option_values(arena, arguments, "volume");
+	vec_each (volume, &volumes) {
+		if (add_volume(&container, arena, *volume, err) < 0)
+			return -1;
+	}
+	int status;
+	if (option_pairs(&container.env, arena, arguments, "env", err) < 0 ||
+	    runner_attach(&status, &container, err) < 0)
+		return -1;
+	return status;
+}
+
+const struct command command_run = {
+	.name = "run",
+	.usage = "TARGET [-- COMMAND]",
+	.summary = "run a command in a build or an image, with the GPUs",
+	.options = options,
+	.min_operands = 1,
+	.max_operands = 1,
+	.takes_command = true,
+	.run = run,
+};

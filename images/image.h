@@ -1,0 +1,43 @@
+#pragma once
+/* An existing image, from an OCI layout, an archive or a registry. Every blob is checked against its digest. */
+#include "images/config.h"
+
+#define MEDIA_OCI_INDEX "application/vnd.oci.image.index.v1+json"
+#define MEDIA_OCI_MANIFEST "application/vnd.oci.image.manifest.v1+json"
+
+struct image_blob {
+	const char *media_type;
+	const char *digest;  /* sha256:... */
+	const char *diff_id; /* of a layer */
+	uint64_t size;
+};
+
+struct image {
+	struct image_blob manifest, config_blob;
+	VEC(struct image_blob) layers;
+	const json_t *config_document;
+	struct image_config config;
+	const char *blob_dir;	   /* holds each blob under its hash */
+	struct registry *registry; /* supplies what blob_dir lacks; or NULL */
+};
+
+/* Where an index lists several images, these take the one for `platform`; if that is NULL, the only one or this
+ * machine's. `location` is DIR or DIR:TAG. */
+MUST_CHECK int image_open_layout(struct image *out, struct arena *arena, const char *location,
+				 const struct platform *platform, struct error *err);
+/* `reference` is without "docker://". Fetches only the manifest and the configuration, into `blob_dir`. */
+MUST_CHECK int image_open_registry(struct image *out, struct arena *arena, const char *reference, const char *blob_dir,
+				   const struct platform *platform, struct error *err);
+/* What an older `docker save` wrote, extracted to `dir`. Such an image has no manifest of its own. */
+MUST_CHECK int image_open_docker_save(struct image *out, struct arena *arena, const char *dir, struct error *err);
+/* The blob as a checked file, downloaded if need be. Safe in threads. */
+MUST_CHECK int image_blob_file(const char **path, struct arena *arena, const struct image *image,
+			       const struct image_blob *blob, struct error *err);
+
+/* An OCI descriptor, and back. */
+json_t *image_blob_to_json(const struct image_blob *blob);
+MUST_CHECK int image_blob_from_json(struct image_blob *out, const json_t *descriptor, struct error *err);
+/* Describes these bytes. */
+struct image_blob image_blob_of(struct arena *arena, const char *media_type, struct span content);
+/* The digest without "sha256:". */
+const char *image_blob_hash(const struct image_blob *blob);

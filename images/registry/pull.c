@@ -1,0 +1,91 @@
+#include "common/digest.h"
+#include "common/file.h"
+#include "common/log.h"
+#include "common/path.h"
+#include "common/staged.h"
+#include "images/registry/registry.h"
+
+enum { LARGEST_MANIFEST = 16 << 20, STATUS_NOT_FOUND = 404 };
+
+int registry_get_manifest(struct image_blob *out, struct span *content, struct arena *arena, struct registry *registry,
+			  const char *name, struct error *err)
+{
+	struct http_request request = {
+		.url = registry_url(arena, registry, "manifests", name),
+		.headers = STRLIST(arena, "Accept: " MEDIA_OCI_INDEX ", " MEDIA_OCI_MANIFEST
+					  ", application/vnd.docker.distribution.manifest.list.v2+json"
+					  ", application/vnd.docker.distribution.manifest.v2+json"),
+		.max_size = LARGEST_MANIFEST,
+	};
+	struct http_response response;
+	if (registry_send(&response, arena, registry, &request, err) < 0)
+		return -1;
+	if (response.status == STATUS_NOT_FOUND)
+		return 1;
+	if (registry_expect_success(&response, err) < 0)
+		return -1;
+	*content = response.body;
+	*out = image_blob_of(arena, pairs_get(&response.headers, "content-type"), response.body);
+	if (strchr(name, ':') && !str_is(name, out->digest))
+		return error_set(err, ERR_INTEGRITY, "asked for the manifest %s, the registry sent %s", name,
+				 out->digest);
+	return 0;
+}
+
+struct download {
+	const char *path;
+	struct staged file;
+	struct hasher hasher;
+	struct progress *progress;
+	uint64_t received;
+};
+
+static void download_cleanup(struct download *download)
+{
+	staged_cleanup(&download->file);
+	hasher_cleanup(&download->hasher);
+	progress_end(download->progress);
+}
+
+static int receive(void *context, const void *data, size_t len, struct error *err)
+{
+	struct download *download = context;
+	hasher_add(&download->hasher, data, len);
+	progress_set(download->progress, download->received += len);
+	return fd_write_all(download->file.fd, data, len, download->path, err);
+}
+
+static int download_manifest(struct arena *arena, struct registry *registry, const struct image_blob *blob,
+			     const char *path, struct error *err)
+{
+	struct image_blob found;
+	struct span content;
+	int status = registry_get_manifest(&found, &content, arena, registry, blob->digest, err);
+	if (status != 0)
+		return status < 0 ? -1 : error_set(err, ERR_NETWORK, "the registry has no manifest %s", blob->digest);
+	return file_replace(path, content, err);
+}
+
+int registry_download(struct registry *registry, const struct image_blob *blob, const char *path, struct error *err)
+{
+	AUTO(arena) struct arena arena = ARENA_INIT;
+	if (blob->media_type && (strstr(blob->media_type, ".manifest.") || str_is(blob->media_type, MEDIA_OCI_INDEX)))
+		return download_manifest(&arena, registry, blob, path, err);
+
+	AUTO(download) struct download download = { .path = path, .file = STAGED_INIT };
+	download.progress = progress_start(arena_printf(&arena, "layer %.12s", image_blob_hash(blob)), blob->size);
+	struct http_request request = { .url = registry_url(&arena, registry, "blobs", blob->digest),
+					.max_size = blob->size,
+					.sink = receive,
+					.context = &download };
+	struct http_response response;
+	if (staged_open(&download.file, path_dir(&arena, path), err) < 0 ||
+	    registry_send(&response, &arena, registry, &request, err) < 0 ||
+	    registry_expect_success(&response, err) < 0)
+		return -1;
+	struct digest found = hasher_finish(&download.hasher);
+	if (!str_is(found.hex, image_blob_hash(blob)))
+		return error_set(err, ERR_INTEGRITY, "asked for the blob %s, the registry sent sha256:%s", blob->digest,
+				 found.hex);
+	return staged_commit(&download.file, path, err);
+}

@@ -1,0 +1,188 @@
+#include "common/file.h"
+#include "common/log.h"
+#include "common/parallel.h"
+#include "common/url.h"
+#include "images/registry/registry.h"
+
+/* A failed upload spoils its session, so it is tried again from the start. */
+enum { UPLOAD_ATTEMPTS = 3, STATUS_OK = 200 };
+
+static int call(struct http_response *out, struct arena *arena, struct registry *registry,
+		const struct http_request *request, struct error *err)
+{
+	return registry_send(out, arena, registry, request, err) < 0 ? -1 : registry_expect_success(out, err);
+}
+
+static int start_upload(const char **url, struct arena *arena, struct registry *registry, const char *digest,
+			struct error *err)
+{
+	struct http_request request = { .method = "POST", .url = registry_url(arena, registry, "blobs", "uploads/") };
+	struct http_response response;
+	if (call(&response, arena, registry, &request, err) < 0)
+		return -1;
+	const char *location = pairs_get(&response.headers, "location");
+	if (!location)
+		return error_set(err, ERR_NETWORK, "the registry named no place for the upload");
+	*url = arena_printf(arena, "%s%cdigest=%s", url_resolve(arena, response.url, location),
+			    strchr(location, '?') ? '&' : '?', digest);
+	return 0;
+}
+
+static int has_blob(struct arena *arena, struct registry *registry, const struct image_blob *blob, struct error *err)
+{
+	struct http_request request = { .method = "HEAD", .url = registry_url(arena, registry, "blobs", blob->digest) };
+	struct http_response response;
+	return registry_send(&response, arena, registry, &request, err) < 0 ? -1 : response.status == STATUS_OK;
+}
+
+static int upload(struct arena *arena, struct registry *registry, const struct image_blob *blob, const char *file,
+		  struct span content, struct error *err)
+{
+	struct http_request request = { .method = "PUT",
+					.headers = STRLIST(arena, "Content-Type: application/octet-stream"),
+					.body = content,
+					.body_file = file };
+	struct http_response response;
+	for (int attempt = 0; attempt < UPLOAD_ATTEMPTS; attempt++) {
+		if (start_upload(&request.url, arena, registry, blob->digest, err) < 0)
+			return -1;
+		if (call(&response, arena, registry, &request, err) == 0)
+			return 1;
+	}
+	return error_wrap(err, "uploading %s", blob->digest);
+}
+
+int registry_put_blob(struct registry *registry, const struct image_blob *blob, const char *file, struct span content,
+		      struct error *err)
+{
+	AUTO(arena) struct arena arena = ARENA_INIT;
+	int present = has_blob(&arena, registry, blob, err);
+	return present ? (present < 0 ? -1 : 0) : upload(&arena, registry, blob, file, content, err);
+}
+
+int registry_put_manifest(struct registry *registry, const char *name, const struct image_blob *manifest,
+			  struct span content, struct error *err)
+{
+	AUTO(arena) struct arena arena = ARENA_INIT;
+	struct image_blob current;
+	struct span current_content;
+	int absent = registry_get_manifest(&current, &current_content, &arena, registry, name, err);
+	if (absent < 0)
+		return -1;
+	if (!absent && str_is(current.digest, manifest->digest))
+		return 0;
+	struct http_request request = {
+		.method = "PUT",
+		.url = registry_url(&arena, registry, "manifests", name),
+		.headers = STRLIST(&arena, arena_printf(&arena, "Content-Type: %s", manifest->media_type)),
+		.body = content,
+	};
+	struct http_response response;
+	return call(&response, &arena, registry, &request, err) < 0 ? -1 : 1;
+}
+
+struct image_upload {
+	struct registry *registry;
+	const struct image *image;
+	_Atomic uint64_t sent_bytes;
+};
+
+/* The layers, then the configuration. */
+static int put_image_blob(void *context, size_t index, struct error *err)
+{
+	struct image_upload *job = context;
+	const struct image *image = job->image;
+	const struct image_blob *blob = index < image->layers.len ? &image->layers.items[index] : &image->config_blob;
+	AUTO(arena) struct arena arena = ARENA_INIT;
+	int present = has_blob(&arena, job->registry, blob, err);
+	if (present)
+		return present < 0 ? -1 : 0;
+	const char *file;
+	if (image_blob_file(&file, &arena, image, blob, err) < 0 ||
+	    upload(&arena, job->registry, blob, file, span_of(""), err) < 0)
+		return -1;
+	log_info("  uploaded %.12s (%s)", image_blob_hash(blob), format_size(&arena, blob->size));
+	job->sent_bytes += blob->size;
+	return 0;
+}
+
+/* Adds the size of what was sent, given the result of a put. */
+static int count(uint64_t *sent_bytes, const struct image_blob *blob, int result)
+{
+	*sent_bytes += result > 0 ? blob->size : 0;
+	return result < 0 ? -1 : 0;
+}
+
+int registry_put_image(uint64_t *sent_bytes, struct registry *registry, const struct image *image, int jobs,
+		       struct error *err)
+{
+	AUTO(arena) struct arena arena = ARENA_INIT;
+	struct image_upload job = { registry, image };
+	const struct image_blob *manifest = &image->manifest;
+	const char *file;
+	struct span content;
+	if (image_blob_file(&file, &arena, image, manifest, err) < 0 || file_read(&content, &arena, file, err) < 0 ||
+	    parallel_for(image->layers.len + 1, jobs, put_image_blob, &job, err) < 0)
+		return -1;
+	*sent_bytes += job.sent_bytes;
+	return count(sent_bytes, manifest, registry_put_manifest(registry, manifest->digest, manifest, content, err));
+}
+
+/* The distribution spec's "referrers tag schema": an index under the subject's digest, with a dash for the colon. */
+static int list_under_tag(uint64_t *sent_bytes, struct arena *arena, struct registry *registry,
+			  const struct image_blob *subject, json_t *referrer, struct error *err)
+{
+	const char *tag = arena_printf(arena, "sha256-%s", image_blob_hash(subject));
+	struct image_blob blob;
+	struct span content;
+	json_t *index = NULL, *listed;
+	int absent = registry_get_manifest(&blob, &content, arena, registry, tag, err);
+	if (absent < 0 || (!absent && json_parse(&index, arena, content, err) < 0))
+		return -1;
+	if (!json_is_array(json_object_get(index, "manifests")))
+		index = json_keep(arena, json_pack("{s:i, s:s, s:[]}", "schemaVersion", 2, "mediaType", MEDIA_OCI_INDEX,
+						   "manifests"));
+	json_t *referrers = json_object_get(index, "manifests");
+	size_t position;
+	json_array_foreach (referrers, position, listed) {
+		if (str_is(json_get_str(listed, "digest"), json_get_str(referrer, "digest")))
+			return 0;
+	}
+	json_array_append(referrers, referrer);
+	content = json_compact(arena, index);
+	blob = image_blob_of(arena, MEDIA_OCI_INDEX, content);
+	return count(sent_bytes, &blob, registry_put_manifest(registry, tag, &blob, content, err));
+}
+
+int registry_attach(uint64_t *sent_bytes, struct registry *registry, const struct image_blob *subject,
+		    const struct attachment *attachment, struct error *err)
+{
+	AUTO(arena) struct arena arena = ARENA_INIT;
+	struct span nothing = span_of("{}");
+	struct image_blob config = image_blob_of(&arena, "application/vnd.oci.empty.v1+json", nothing);
+	struct image_blob file = image_blob_of(&arena, attachment->artifact_type, attachment->content);
+	json_t *layer = image_blob_to_json(&file);
+	json_object_set_new(layer, "annotations",
+			    json_pack("{s:s}", "org.opencontainers.image.title", attachment->file_name));
+	AUTO(json)
+	json_t *document =
+		json_pack("{s:i, s:s, s:s, s:o, s:[o], s:o}", "schemaVersion", 2, "mediaType", MEDIA_OCI_MANIFEST,
+			  "artifactType", attachment->artifact_type, "config", image_blob_to_json(&config), "layers",
+			  layer, "subject", image_blob_to_json(subject));
+	struct span content = json_compact(&arena, document);
+	struct image_blob manifest = image_blob_of(&arena, MEDIA_OCI_MANIFEST, content);
+
+	struct http_request question = { .url = registry_url(&arena, registry, "referrers", subject->digest) };
+	struct http_response referrers;
+	if (count(sent_bytes, &config, registry_put_blob(registry, &config, NULL, nothing, err)) < 0 ||
+	    count(sent_bytes, &file, registry_put_blob(registry, &file, NULL, attachment->content, err)) < 0 ||
+	    count(sent_bytes, &manifest, registry_put_manifest(registry, manifest.digest, &manifest, content, err)) <
+		    0 ||
+	    registry_send(&referrers, &arena, registry, &question, err) < 0)
+		return -1;
+	if (referrers.status == STATUS_OK)
+		return 0;
+	AUTO(json) json_t *referrer = image_blob_to_json(&manifest);
+	json_set_str(referrer, "artifactType", attachment->artifact_type);
+	return list_under_tag(sent_bytes, &arena, registry, subject, referrer, err);
+}

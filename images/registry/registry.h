@@ -1,0 +1,29 @@
+#pragma once
+/* Manifests and blobs of the OCI distribution API. */
+#include "images/image.h"
+#include "images/registry/session.h"
+
+/* `name` is a tag or a digest. Returns 1 if the registry has no such manifest. */
+MUST_CHECK int registry_get_manifest(struct image_blob *out, struct span *content, struct arena *arena,
+				     struct registry *registry, const char *name, struct error *err);
+/* A manifest or a blob, to `path`, which appears only if the digest is right. */
+MUST_CHECK int registry_download(struct registry *registry, const struct image_blob *blob, const char *path,
+				 struct error *err);
+
+/* Both return 1 if they sent it, and 0 if the registry had it already. The content is `file`, or else `content`. */
+MUST_CHECK int registry_put_blob(struct registry *registry, const struct image_blob *blob, const char *file,
+				 struct span content, struct error *err);
+MUST_CHECK int registry_put_manifest(struct registry *registry, const char *name, const struct image_blob *manifest,
+				     struct span content, struct error *err);
+/* The image's blobs that the registry lacks, in parallel, then its manifest by digest. Adds to `sent_bytes`. */
+MUST_CHECK int registry_put_image(uint64_t *sent_bytes, struct registry *registry, const struct image *image, int jobs,
+				  struct error *err);
+
+struct attachment {
+	const char *artifact_type, *file_name;
+	struct span content;
+};
+
+/* Makes the attachment a referrer of `subject`, through the fall-back tag where the registry has no referrers API. */
+MUST_CHECK int registry_attach(uint64_t *sent_bytes, struct registry *registry, const struct image_blob *subject,
+			       const struct attachment *attachment, struct error *err);

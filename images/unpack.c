@@ -1,0 +1,176 @@
+#include "images/unpack.h"
+#include "common/file.h"
+#include "common/map.h"
+#include "common/parallel.h"
+#include "common/path.h"
+#include "images/layer.h"
+#include <fcntl.h>
+#include <sys/stat.h>
+
+enum { CHUNK = 256 * 1024, MOST_ENTRIES = 5000000, DEEPEST_PATH = 256 };
+static const uint64_t most_bytes = 256ULL << 30;
+
+struct unpacking {
+	struct arena *arena;
+	const char *root;
+	struct archive_reader *reader;
+	struct map written; /* host paths; a whiteout hides only what lies below this layer */
+	uint64_t bytes;
+	char *chunk;
+};
+
+/* The real folder for `inside`, made if absent. Symlinks are followed within the root. */
+static int open_folder(const char **out, struct arena *arena, const char *root, const char *inside, int depth,
+		       struct error *err)
+{
+	*out = path_on_host(arena, root, inside);
+	if (dir_exists(*out))
+		return 0;
+	if (depth > DEEPEST_PATH)
+		return error_set(err, ERR_INTEGRITY, "'%s' is nested more than %d deep", inside, DEEPEST_PATH);
+	const char *parent;
+	if (open_folder(&parent, arena, root, path_dir(arena, inside), depth + 1, err) < 0)
+		return -1;
+	*out = path_join(arena, parent, path_base(inside));
+	return tree_remove(*out, err) < 0 ? -1 : dir_make(*out, err);
+}
+
+static bool is_real_folder(const char *path)
+{
+	struct stat status;
+	return lstat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static int hide_contents(struct unpacking *unpacking, const char *dir, struct error *err);
+
+static int hide(struct unpacking *unpacking, const char *path, struct error *err)
+{
+	if (!map_has(&unpacking->written, path))
+		return tree_remove(path, err);
+	return is_real_folder(path) ? hide_contents(unpacking, path, err) : 0;
+}
+
+static int hide_contents(struct unpacking *unpacking, const char *dir, struct error *err)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	struct strlist names = dir_list(&scratch, dir);
+	vec_each (name, &names) {
+		if (hide(unpacking, path_join(&scratch, dir, *name), err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static int apply_whiteout(struct unpacking *unpacking, const char *dir, const char *name, struct error *err)
+{
+	if (str_is(name, WHITEOUT_OPAQUE))
+		return hide_contents(unpacking, dir, err);
+	const char *hidden = name + strlen(WHITEOUT_PREFIX);
+	if (!*hidden || str_is(hidden, ".") || str_is(hidden, ".."))
+		return error_set(err, ERR_INTEGRITY, "the whiteout '%s' names no file", name);
+	return hide(unpacking, path_join(unpacking->arena, dir, hidden), err);
+}
+
+static int write_content(struct unpacking *unpacking, const char *path, const struct archive_item *item,
+			 struct error *err)
+{
+	AUTO(fd) int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (fd < 0 || fchmod(fd, (item->mode & 0777) | S_IRUSR) < 0)
+		return error_sys(err, ERR_DISK, "cannot create '%s'", path);
+	ssize_t got;
+	while ((got = archive_read(unpacking->reader, unpacking->chunk, CHUNK, err)) > 0) {
+		if ((unpacking->bytes += got) > most_bytes)
+			return error_set(err, ERR_INTEGRITY, "the archive holds more than the limit of 256 GiB");
+		if (fd_write_all(fd, unpacking->chunk, got, path, err) < 0)
+			return -1;
+	}
+	/* Python trusts a .pyc only while its source keeps the time that the layer gave it. */
+	const struct timespec times[] = { { .tv_nsec = UTIME_OMIT }, { .tv_sec = item->mtime } };
+	futimens(fd, times);
+	return got < 0 ? -1 : 0;
+}
+
+static int make_hard_link(struct unpacking *unpacking, struct arena *arena, const char *path, const char *inside,
+			  struct error *err)
+{
+	const char *dir = path_on_host(arena, unpacking->root, path_dir(arena, inside));
+	if (!dir || linkat(AT_FDCWD, path_join(arena, dir, path_base(inside)), AT_FDCWD, path, 0) < 0)
+		return error_sys(err, ERR_INTEGRITY, "cannot link '%s' to '%s'", path_base(path), inside);
+	return 0;
+}
+
+static int write_item(struct unpacking *unpacking, struct arena *arena, const char *path,
+		      const struct archive_item *item, struct error *err)
+{
+	if ((item->type != ENTRY_DIR || !is_real_folder(path)) && tree_remove(path, err) < 0)
+		return -1;
+	switch (item->type) {
+	case ENTRY_FILE:
+		return write_content(unpacking, path, item, err);
+	case ENTRY_HARDLINK:
+		return make_hard_link(unpacking, arena, path, item->link, err);
+	case ENTRY_SYMLINK:
+		return symlink(item->link, path) < 0 ? error_sys(err, ERR_DISK, "cannot create '%s'", path) : 0;
+	case ENTRY_DIR:
+		if (dir_make(path, err) < 0)
+			return -1;
+		chmod(path, (item->mode & 01777) | S_IRWXU);
+		return 0;
+	default:
+		return 0;
+	}
+}
+
+static int unpack_item(struct unpacking *unpacking, const struct archive_item *item, struct error *err)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	const char *dir, *name = path_base(item->path);
+	if (open_folder(&dir, &scratch, unpacking->root, path_dir(&scratch, item->path), 0, err) < 0)
+		return -1;
+	if (str_starts(name, WHITEOUT_PREFIX))
+		return apply_whiteout(unpacking, dir, name, err);
+	const char *path = path_join(unpacking->arena, dir, name);
+	for (const char *kept = path; strlen(kept) > strlen(unpacking->root); kept = path_dir(unpacking->arena, kept)) {
+		if (!map_put(unpacking->arena, &unpacking->written, kept, NULL))
+			break;
+	}
+	return write_item(unpacking, &scratch, path, item, err);
+}
+
+int unpack_archive(const char *archive, const char *dir, struct error *err)
+{
+	AUTO(arena) struct arena arena = ARENA_INIT;
+	AUTO(archive) struct archive_reader *reader = NULL;
+	if (archive_open(&reader, archive, err) < 0)
+		return -1;
+	struct unpacking unpacking = { &arena, dir, reader, .chunk = arena_array(&arena, char, CHUNK) };
+	struct archive_item item;
+	int status;
+	for (size_t count = 0; (status = archive_next(reader, &item, err)) > 0; count++) {
+		if (count == MOST_ENTRIES)
+			return error_set(err, ERR_INTEGRITY, "'%s' has more than %d entries", archive, MOST_ENTRIES);
+		if (unpack_item(&unpacking, &item, err) < 0)
+			return error_wrap(err, "unpacking '%s'", archive);
+	}
+	return status;
+}
+
+static int obtain_layer(void *context, size_t index, struct error *err)
+{
+	const struct image *image = context;
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	const char *path;
+	return image_blob_file(&path, &scratch, image, &image->layers.items[index], err);
+}
+
+int unpack_image(const struct image *image, const char *dir, int jobs, struct error *err)
+{
+	if (parallel_for(image->layers.len, jobs, obtain_layer, (void *)image, err) < 0)
+		return -1;
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	vec_each (layer, &image->layers) {
+		if (unpack_archive(path_join(&scratch, image->blob_dir, image_blob_hash(layer)), dir, err) < 0)
+			return -1;
+	}
+	return 0;
+}

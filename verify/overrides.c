@@ -1,0 +1,27 @@
+#include "verify/overrides.h"
+#include "common/dotted.h"
+
+int expectation_read_options(struct expectation *expectation, struct arena *arena, const struct arguments *arguments,
+			     struct error *err)
+{
+	struct strlist uses = option_values(arena, arguments, "gpu");
+	struct strlist names = strlist_split(arena, strlist_join(arena, &uses, ","), ",");
+	if (uses.len && !names.len)
+		return error_set(err, ERR_INPUT, "'--gpu' needs a name such as H100 or sm_90");
+	if (names.len)
+		expectation->gpus = (struct gpus){ 0 };
+	vec_each (name, &names) {
+		if (gpu_parse(vec_push(arena, &expectation->gpus, (struct gpu){ 0 }), arena, *name, err) < 0)
+			return -1;
+	}
+
+	const char *driver = option_value(arguments, "driver"), *busbw = option_value(arguments, "min-busbw");
+	if (driver && !dotted_valid(driver))
+		return error_set(err, ERR_INPUT, "'--driver' takes a version such as 580 or 570.86, not '%s'", driver);
+	if (busbw && (!dotted_valid(busbw) || dotted_part_count(busbw) > 2))
+		return error_set(err, ERR_INPUT, "'--min-busbw' takes a number of GB/s, not '%s'", busbw);
+	expectation->driver = driver ?: expectation->driver;
+	expectation->min_busbw = busbw ? strtod(busbw, NULL) : expectation->min_busbw;
+	expectation->transport = option_value(arguments, "transport") ?: expectation->transport;
+	return 0;
+}

@@ -1,0 +1,15 @@
+#pragma once
+/* The options with which both programs change what is expected. */
+#include "common/options.h"
+#include "verify/expect.h"
+
+/* clang-format off */
+#define EXPECTATION_OPTIONS \
+	{ "gpu", 0, "NAME", "a GPU to check for, instead of the image's; repeats" }, \
+	{ "driver", 0, "VERSION", "the oldest host driver to support" }, \
+	{ "min-busbw", 0, "GB/S", "the least all-reduce bus bandwidth to accept" }, \
+	{ "transport", 0, "NAME", "what NCCL must use: ib, efa, nvlink, p2p, shm or socket" }
+/* clang-format on */
+
+MUST_CHECK int expectation_read_options(struct expectation *expectation, struct arena *arena,
+					const struct arguments *arguments, struct error *err);

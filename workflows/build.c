@@ -1,0 +1,108 @@
+#include "workflows/build.h"
+#include "builder/assemble/assemble.h"
+#include "builder/sbom/sbom.h"
+#include "common/file.h"
+#include "common/log.h"
+#include "common/path.h"
+
+int builder_open(struct builder *out, struct arena *arena, const struct settings *settings,
+		 const struct manifest *manifest, struct error *err)
+{
+	struct store *store = arena_new(arena, struct store);
+	*out = (struct builder){ .manifest = manifest, .store = store, .jobs = settings->jobs };
+	if (locations_choose(&out->locations, arena, &settings->sources, &manifest->sources, manifest->base, err) < 0)
+		return -1;
+	return store_open(store, arena, settings->cache, settings->offline, err);
+}
+
+const char *build_default_lock(struct arena *arena, const struct manifest *manifest)
+{
+	struct span stem = span_of(manifest->path);
+	if (span_ends(stem, ".yaml") || span_ends(stem, ".yml"))
+		stem.len = strrchr(stem.data, '.') - stem.data;
+	return arena_printf(arena, SPAN_FORMAT ".lock", SPAN_ARGS(stem));
+}
+
+static int refuse_frozen(const char *path, const char *misfit, struct error *err)
+{
+	if (misfit)
+		error_set(err, ERR_INPUT, "the lock '%s' no longer fits the manifest: %s", path, misfit);
+	else
+		error_set(err, ERR_INPUT, "there is no lock '%s'", path);
+	return error_hint(err, "run 'envbuild lock', or leave out --locked");
+}
+
+int build_obtain_lock(struct lock *out, struct arena *arena, const struct builder *builder,
+		      const struct lock_policy *policy, struct error *err)
+{
+	const char *path = policy->path ? policy->path : build_default_lock(arena, builder->manifest);
+	struct resolve_options options = { .upgrade_packages = policy->upgrade_packages, .as_of = policy->as_of };
+	const char *misfit = NULL;
+	if (!policy->upgrade && file_exists(path)) {
+		struct lock *stored = arena_new(arena, struct lock);
+		if (lock_load(stored, arena, path, err) < 0)
+			return -1;
+		misfit = lock_misfit(arena, stored, builder->manifest);
+		if (!misfit && !policy->upgrade_packages.len && !policy->as_of) {
+			*out = *stored;
+			return 0;
+		}
+		options.previous = policy->as_of ? NULL : stored;
+	}
+	if (policy->frozen)
+		return refuse_frozen(path, misfit, err);
+
+	log_info("resolving %s%s%s", builder->manifest->name, misfit ? " again: " : "", misfit ? misfit : "");
+	if (resolve_manifest(out, arena, builder, &options, err) < 0 ||
+	    (!policy->read_only && lock_save(out, path, err) < 0))
+		return -1;
+	log_info("locked %zu packages%s%s", out->packages.len, policy->read_only ? "" : " in ",
+		 policy->read_only ? "" : path_base(path));
+	return 0;
+}
+
+void build_log_notes(const struct lock *lock)
+{
+	vec_each (note, &lock->notes)
+		log_info("note: %s", *note);
+}
+
+static int verify_build(struct report *out, struct arena *arena, const struct settings *settings, const char *dir,
+			const struct build_options *options, struct error *err)
+{
+	struct target target;
+	if (target_open(&target, arena, settings, dir, err) < 0)
+		return -1;
+	if (!options->no_verify)
+		return check_target(out, arena, settings, &target, &options->check, err);
+	*out = (struct report){ .arena = arena, .image = target.image };
+	verify_skip_static(out, "--no-verify was given");
+	verify_skip_live(out, "--no-verify was given");
+	report_conclude(out, &target.expectation);
+	return 0;
+}
+
+int build_from_lock(struct report *out, struct arena *arena, const struct settings *settings,
+		    const struct builder *builder, const struct lock *lock, const struct build_options *options,
+		    struct error *err)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	struct output output;
+	if (output_stage(&output, &scratch, options->output, err) < 0)
+		return -1;
+	build_log_notes(lock);
+	struct assemble_options assemble = { .dir = output.staging,
+					     .verifier = check_verifier_program(lock->platform) };
+	if (!assemble.verifier.len)
+		log_info("note: the image has no envbuild-verify: this envbuild holds none for %s",
+			 lock->platform->name);
+	struct assembled assembled;
+	if (assemble_image(&assembled, &scratch, builder, lock, &assemble, err) < 0 ||
+	    verify_build(out, arena, settings, output.staging, options, err) < 0 ||
+	    sbom_write(path_join(&scratch, output.staging, "sbom.json"), builder->manifest, lock,
+		       path_join(&scratch, output.staging, "rootfs"), assembled.digest, err) < 0 ||
+	    json_write(path_join(&scratch, output.staging, "report.json"), json_keep(&scratch, report_to_json(out)),
+		       err) < 0)
+		return -1;
+	return output_commit(&output, err);
+}
