@@ -11,6 +11,7 @@ struct verification {
 	double time_limit; /* seconds for one live step; 0 is its default */
 	/* Built on first use by the modules of these names, and shared by all checks. */
 	struct model *model;
+	struct device_objects *device_objects;
 	struct live *live;
 };
 

@@ -1,8 +1,7 @@
 #include "verify/compiler.h"
-#include "common/dotted.h"
 #include "common/file.h"
 #include "common/path.h"
-#include "verify/elf/elf.h"
+#include "verify/banner.h"
 #include "verify/facts.h"
 #include "verify/gpu.h"
 
@@ -13,25 +12,9 @@
 
 enum { FIRST_BLACKWELL = 100, LARGEST_MACRO_VALUE = 9990 };
 
-/* Takes what follows the next `marker`, as far as it consists of `accepted` characters. */
-static bool next_value(struct span *value, struct span *rest, const char *marker, const char *accepted)
-{
-	struct span before;
-	if (!span_cut(*rest, marker, &before, rest))
-		return false;
-	size_t len = 0;
-	while (len < rest->len && rest->data[len] && strchr(accepted, rest->data[len]))
-		len++;
-	*value = span_slice(*rest, 0, len);
-	return true;
-}
-
 const char *compiler_release_in(struct arena *arena, struct span bytes)
 {
-	for (struct span release; next_value(&release, &bytes, BANNER, "0123456789.");)
-		if (release.len > 0 && dotted_valid(arena_span(arena, release)))
-			return arena_span(arena, release);
-	return NULL;
+	return banner_version(arena, bytes, BANNER);
 }
 
 bool compiler_knows(const struct compiler *compiler, int sm)
@@ -50,7 +33,7 @@ static int compare_numbers(const void *a, const void *b)
 static void read_architectures(struct compiler *compiler, struct arena *arena, struct span bytes)
 {
 	/* Values such as "90a0" are taken whole, and so are no numbers. */
-	for (struct span value; next_value(&value, &bytes, ARCHITECTURE_MACRO, "0123456789af");) {
+	for (struct span value; banner_next(&value, &bytes, ARCHITECTURE_MACRO, "0123456789af");) {
 		uint64_t number;
 		if (span_to_u64(value, &number) && number <= LARGEST_MACRO_VALUE &&
 		    !compiler_knows(compiler, (int)number / 10))
@@ -67,18 +50,6 @@ static void assume_architectures(struct compiler *compiler, struct arena *arena)
 			vec_push(arena, &compiler->sms, capability->sm);
 }
 
-/* NVRTC is over 100 MB, of which the constants are a fraction. */
-static struct span constants_of(struct arena *arena, struct span file)
-{
-	struct error ignored = ERROR_INIT;
-	struct elf elf;
-	struct elf_sections sections;
-	if (elf_parse(&elf, arena, file, &ignored) < 0 || elf_read_sections(&sections, arena, &elf, &ignored) < 0)
-		return file;
-	const struct elf_section *constants = elf_find_section(&sections, ".rodata");
-	return constants ? constants->bytes : file;
-}
-
 struct compiler compiler_read(struct arena *arena, const char *path)
 {
 	AUTO(arena) struct arena mapping = ARENA_INIT;
@@ -87,7 +58,7 @@ struct compiler compiler_read(struct arena *arena, const char *path)
 	struct span file;
 	if (!path || file_map(&file, &mapping, path, &ignored) < 0)
 		return compiler;
-	struct span constants = constants_of(&mapping, file);
+	struct span constants = banner_area(&mapping, file);
 	compiler.release = compiler_release_in(arena, constants);
 	read_architectures(&compiler, arena, constants);
 	if (compiler.sms.len == 0 && compiler.release && cuda_paired_driver(compiler.release))

@@ -171,3 +171,14 @@ const char *cuda_of_driver(const char *driver)
 			newest = row->items[RELEASE];
 	return newest;
 }
+
+int driver_newest_ptx(const char *driver)
+{
+	const char *cuda = cuda_of_driver(driver);
+	if (!cuda)
+		return 0;
+	const struct strlist *release = find_release(cuda);
+	bool beyond_table = compare_releases(cuda, newest_release()) == 0 &&
+			    dotted_part(driver, 0) > dotted_part(release->items[PAIRED_DRIVER], 0);
+	return beyond_table ? ANY_PTX : capability_parse(release->items[PTX_ISA]);
+}

@@ -218,6 +218,14 @@ int gpu_parse(struct gpu *out, struct arena *arena, const char *text, struct err
 	return 0;
 }
 
+const struct gpu *gpus_find(const struct gpus *gpus, int sm)
+{
+	vec_each (gpu, gpus)
+		if (gpu->sm == sm)
+			return gpu;
+	return NULL;
+}
+
 const char *gpu_label(struct arena *arena, struct gpu gpu)
 {
 	if (!gpu.name || str_starts(gpu.name, "sm_"))

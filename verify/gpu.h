@@ -14,6 +14,8 @@ struct gpus {
 
 /* Takes a name (also as nvidia-smi prints it), sm_103 or 10.3. The error suggests a name or lists the meanings. */
 MUST_CHECK int gpu_parse(struct gpu *out, struct arena *arena, const char *text, struct error *err);
+/* The first with this capability, or NULL. */
+const struct gpu *gpus_find(const struct gpus *gpus, int sm);
 /* "B300 (sm_103)", or "sm_103" for a GPU that was named so. */
 const char *gpu_label(struct arena *arena, struct gpu gpu);
 /* The known names of GPUs with this capability. */
@@ -58,3 +60,8 @@ struct strlist cuda_known_releases(struct arena *arena);
 const char *cuda_of_ptx(int isa);
 /* The newest release whose PTX this driver compiles; NULL if it is older than the table. */
 const char *cuda_of_driver(const char *driver);
+
+enum { ANY_PTX = 9999 };
+
+/* The newest PTX ISA that this driver compiles; ANY_PTX for a driver newer than the table. */
+int driver_newest_ptx(const char *driver);

@@ -3,6 +3,7 @@
 #include "common/json.h"
 #include "verify/elf/elf.h"
 #include "verify/fatbin/fatbin.h"
+#include "verify/gpu.h"
 
 #define SECTION_REGISTERED ".nv_fatbin"
 #define SECTION_RELOCATABLE "__nv_relfatbin"
@@ -40,8 +41,6 @@ enum coverage {
 	COVERED_IN_PART, /* most of what was built for many GPUs was not built for this one */
 	NOT_COVERED,
 };
-
-enum { ANY_PTX = 9999 };
 
 /* `newest_ptx` is the newest ISA that the driver compiles, as major * 10 + minor. */
 enum coverage device_code_coverage(const struct device_code *code, int sm, int newest_ptx);

@@ -51,6 +51,16 @@ struct check_result *report_set_check(struct report *report, const char *name, e
 	return check;
 }
 
+bool report_blames(const struct report *report, const char *path)
+{
+	vec_each (finding, &report->findings)
+		if (finding->severity == SEVERITY_ERROR &&
+		    (str_is(finding->file, path) || strlist_has(&finding->files, path) ||
+		     span_find(span_of(finding->message), path)))
+			return true;
+	return false;
+}
+
 void report_mark_gpu(struct report *report, struct gpu gpu, bool target, bool live)
 {
 	vec_each (known, &report->gpus) {

@@ -1,0 +1,43 @@
+#include "verify/checks/advice.h"
+#include "verify/gpu.h"
+
+const char *advice_subject(struct arena *arena, const struct distribution *owner, const char *path)
+{
+	return owner ? arena_printf(arena, "%s %s", owner->name, owner->version) : path;
+}
+
+const char *advice_list(struct arena *arena, const struct strlist *items)
+{
+	if (items->len < 2)
+		return strlist_join(arena, items, "");
+	struct strlist leading = { items->items, items->len - 1 };
+	return arena_printf(arena, "%s and %s", strlist_join(arena, &leading, ", "), items->items[leading.len]);
+}
+
+const char *advice_targets(struct arena *arena, const struct code_targets *targets)
+{
+	struct strlist names = { 0 };
+	vec_each (target, targets)
+		strlist_add_once(arena, &names, code_target_name(arena, *target));
+	return advice_list(arena, &names);
+}
+
+const char *advice_toolkit(struct arena *arena, int sm)
+{
+	struct capability capability = capability_of(sm);
+	if (capability.last_cuda)
+		return arena_printf(arena, "CUDA %s or older", capability.last_cuda);
+	return capability.first_cuda ? arena_printf(arena, "CUDA %s or later", capability.first_cuda) : "a newer CUDA";
+}
+
+const char *advice_get_code(struct arena *arena, const char *package, const char *cuda, int sm)
+{
+	if (cuda && !cuda_runs_on(cuda, sm))
+		return arena_printf(arena, "Install a build of %s made with %s; this one was made with CUDA %s.",
+				    package, advice_toolkit(arena, sm), cuda);
+	return arena_printf(
+		arena,
+		"Install a build of %s that has sm_%d code, or compile it with %s and "
+		"`-gencode arch=compute_%d,code=sm_%d` (for a torch extension, `TORCH_CUDA_ARCH_LIST=%d.%d`).",
+		package, sm, advice_toolkit(arena, sm), sm, sm, sm / 10, sm % 10);
+}

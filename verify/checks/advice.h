@@ -1,0 +1,15 @@
+#pragma once
+/* Phrases that several checks, and `explain`, have in common. */
+#include "verify/fatbin/device_code.h"
+#include "verify/loader/object.h"
+
+/* "torch 2.5.1"; for a file that no package owns, its path. */
+const char *advice_subject(struct arena *arena, const struct distribution *owner, const char *path);
+/* "sm_80, sm_90a and compute_90" */
+const char *advice_targets(struct arena *arena, const struct code_targets *targets);
+/* "a, b and c" */
+const char *advice_list(struct arena *arena, const struct strlist *items);
+/* The toolkits that compile for the GPU: "CUDA 12.9 or later", "CUDA 12.9 or older", "a newer CUDA". */
+const char *advice_toolkit(struct arena *arena, int sm);
+/* How to come by code for a GPU. `cuda` is the toolkit of the present build, or NULL. */
+const char *advice_get_code(struct arena *arena, const char *package, const char *cuda, int sm);

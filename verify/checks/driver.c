@@ -1,0 +1,130 @@
+/* Does the oldest driver that must be supported run this CUDA, and these GPUs? */
+#include "common/dotted.h"
+#include "verify/checks/advice.h"
+#include "verify/checks/device_objects.h"
+#include "verify/checks/release.h"
+
+/* One toolkit too new for the driver is one cause, however many packages were built with it. */
+struct demand {
+	const char *cuda;
+	const struct object *witness;
+	struct strlist packages;
+};
+
+struct demands {
+	struct arena *arena;
+	const char *driver;
+	struct demand required, optional;
+	bool any;
+};
+
+static bool driver_runs(const char *driver, const char *cuda)
+{
+	const char *minimum = cuda_minimum_driver(cuda);
+	if (minimum)
+		return driver_at_least(driver, minimum);
+	/* A major newer than the table needs a driver newer than the table. */
+	const char *newest = cuda_of_driver(driver);
+	return driver_newest_ptx(driver) == ANY_PTX || (newest && dotted_compare(cuda, newest) <= 0);
+}
+
+/* The user chose the framework, and NVIDIA's libraries only came with it. */
+static bool is_better_witness(const struct object *object, const struct object *witness)
+{
+	bool brought = object->owner && str_starts(object->owner->name, "nvidia-");
+	bool witness_brought = witness->owner && str_starts(witness->owner->name, "nvidia-");
+	return brought != witness_brought ? witness_brought : object->bytes.len > witness->bytes.len;
+}
+
+static void add_demand(struct demands *demands, const struct object *object, const char *cuda)
+{
+	demands->any |= cuda != NULL;
+	if (!cuda || driver_runs(demands->driver, cuda))
+		return;
+	struct demand *demand = object_is_required(object) ? &demands->required : &demands->optional;
+	int newer = demand->cuda ? dotted_part(cuda, 0) - dotted_part(demand->cuda, 0) : 1;
+	if (newer > 0 || (newer == 0 && is_better_witness(object, demand->witness))) {
+		demand->cuda = cuda;
+		demand->witness = object;
+	}
+	if (object->owner)
+		strlist_add_once(demands->arena, &demand->packages, object->owner->name);
+}
+
+static const char *older_cuda_advice(struct arena *arena, const char *driver)
+{
+	const char *newest = cuda_of_driver(driver);
+	if (!newest)
+		return "";
+	return arena_printf(arena, ", or builds for CUDA %d (in a manifest, `cuda: %s`)", dotted_part(newest, 0),
+			    newest);
+}
+
+static void report_demand(struct verification *verification, const struct demand *demand, enum severity severity)
+{
+	struct arena *arena = verification->arena;
+	const struct object *witness = demand->witness;
+	const char *driver = verification->expectation->driver, *minimum = cuda_minimum_driver(demand->cuda);
+	const char *needed = minimum ? arena_printf(arena, "driver %s or later", minimum) : "a newer driver";
+	size_t others = demand->packages.len - (witness->owner ? 1 : 0);
+	struct finding finding = {
+		.code = "driver-too-old",
+		.severity = severity,
+		.package = witness->owner ? witness->owner->name : NULL,
+		.file = witness->path,
+		.message =
+			arena_printf(arena, "%s is built for CUDA %d, which needs %s; the driver to support is %s.%s",
+				     advice_subject(arena, witness->owner, witness->path), dotted_part(demand->cuda, 0),
+				     needed, driver,
+				     others ? arena_printf(arena, " The same holds for %zu more package%s.", others,
+							   others > 1 ? "s" : "")
+					    : ""),
+		.fix = arena_printf(arena, "Use %s%s.", needed, older_cuda_advice(arena, driver)),
+	};
+	report_add(verification->report, finding);
+}
+
+/* A warning: the hosts that have such a GPU must have another driver, whatever the environment holds. */
+static void judge_gpu(struct verification *verification, struct gpu gpu)
+{
+	struct arena *arena = verification->arena;
+	const char *driver = verification->expectation->driver, *first = capability_of(gpu.sm).first_driver;
+	if (!first || driver_at_least(driver, first))
+		return;
+	struct finding finding = {
+		.code = "driver-too-old",
+		.severity = SEVERITY_WARNING,
+		.sm = gpu.sm,
+		.message = arena_printf(arena, "Driver %s is older than %s, which needs driver %s or later.", driver,
+					gpu_label(arena, gpu), first),
+		.fix = arena_printf(arena, "Use driver %s or later on the hosts with that GPU.", first),
+	};
+	report_add(verification->report, finding);
+}
+
+static int run_driver(struct verification *verification, struct error *err)
+{
+	struct demands demands = { .arena = verification->arena, .driver = effective_driver(verification) };
+	const struct device_objects *packages;
+	if (!demands.driver)
+		return check_not_applicable(verification, "no driver was named");
+	if (device_objects_get(&packages, verification, err) < 0)
+		return -1;
+
+	vec_each (package, packages)
+		vec_each (device, &package->objects)
+			add_demand(&demands, device->object, device->code.cuda);
+	vec_each (object, &model_get(verification)->objects)
+		if ((*object)->need != NEED_UNUSED)
+			add_demand(&demands, *object, release_of_linked_cuda(verification->arena, *object));
+
+	if (demands.required.cuda)
+		report_demand(verification, &demands.required, SEVERITY_ERROR);
+	else if (demands.optional.cuda)
+		report_demand(verification, &demands.optional, SEVERITY_WARNING);
+	vec_each (gpu, &verification->expectation->gpus)
+		judge_gpu(verification, *gpu);
+	return demands.any ? 0 : check_not_applicable(verification, "nothing here uses CUDA");
+}
+
+const struct check check_driver = { .name = "driver", .run = run_driver };

@@ -1,0 +1,184 @@
+/* Installers let the last package win where two list the same file. Their records tell whether the bytes differ. */
+#include "common/path.h"
+#include "verify/check.h"
+#include "verify/checks/advice.h"
+#include <fnmatch.h>
+
+/* Longer than this, an __init__.py is taken to do more than declare a namespace. */
+enum { LARGEST_NAMESPACE_DECLARATION = 1024 };
+
+/* Folders that careless wheels put at the top of the site, and that no program imports. */
+static const char *const stray_folders[] = { "test",	"tests",    "testing", "doc",	    "docs",
+					     "example", "examples", "samples", "benchmark", "benchmarks",
+					     "build",	"scripts",  "tools" };
+
+struct recorded_file {
+	const char *hash;
+	uint64_t size;
+};
+
+/* All that two packages disagree on. `winner` is the one whose size the file has, if they differ in that. */
+struct conflict {
+	const struct distribution *winner, *loser;
+	struct strlist files;
+	const char *worst_file;
+	int worst_weight;
+};
+
+struct survey {
+	struct arena *arena;
+	const struct environment *environment;
+	struct map records; /* dist-info -> struct map of path -> struct recorded_file */
+	VEC(struct conflict) conflicts;
+};
+
+enum weight { WEIGHT_INCIDENTAL = 1, WEIGHT_CODE, WEIGHT_NATIVE };
+
+/* A line of RECORD is "path,hash,size"; only the path can hold a comma, and is then quoted. */
+static void add_record_line(struct survey *survey, struct map *files, const char *site, struct span line)
+{
+	const char *size = memrchr(line.data, ',', line.len);
+	const char *hash = size ? memrchr(line.data, ',', size - line.data) : NULL;
+	if (!hash || hash + 1 == size)
+		return;
+	struct span name = { line.data, hash - line.data }, digest = { hash + 1, size - hash - 1 };
+	if (span_eat(&name, "\"") && name.len > 0)
+		name.len--;
+	while (span_ends(digest, "="))
+		digest.len--;
+	struct recorded_file *file = arena_new(survey->arena, struct recorded_file);
+	file->hash = arena_span(survey->arena, digest);
+	span_to_u64(span_slice(line, size + 1 - line.data, line.len), &file->size);
+	map_put(survey->arena, files, path_absolute(survey->arena, site, arena_span(survey->arena, name)), file);
+}
+
+static const struct recorded_file *recorded(struct survey *survey, const struct distribution *package, const char *path)
+{
+	if (!package->dist_info)
+		return NULL;
+	struct map *files = map_get(&survey->records, package->dist_info);
+	if (!files) {
+		files = arena_new(survey->arena, struct map);
+		const char *record = path_join(survey->arena, package->dist_info, "RECORD");
+		struct span rest = span_of(environment_read(survey->environment, survey->arena, record)), line;
+		while (span_next_line(&rest, &line))
+			add_record_line(survey, files, package->site, line);
+		map_put(survey->arena, &survey->records, package->dist_info, files);
+	}
+	return map_get(files, path);
+}
+
+static bool hashes_differ(const struct recorded_file *a, const struct recorded_file *b)
+{
+	bool same_algorithm = strncmp(a->hash, b->hash, strcspn(a->hash, "=") + 1) == 0;
+	return same_algorithm ? !str_is(a->hash, b->hash) : a->size != b->size;
+}
+
+static bool only_declares_namespace(const struct survey *survey, const char *path)
+{
+	struct span rest = span_of(environment_read(survey->environment, survey->arena, path)), line;
+	if (span_find(rest, "extend_path") || span_find(rest, "declare_namespace"))
+		return true;
+	while (span_next_line(&rest, &line))
+		if (span_trim(line).len > 0 && !span_starts(span_trim(line), "#"))
+			return false;
+	return true;
+}
+
+static bool is_stray(struct arena *arena, const char *site, const char *path)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(stray_folders); i++)
+		if (path_is_under(path, path_join(arena, site, stray_folders[i])))
+			return true;
+	return str_is(path, path_join(arena, site, "__init__.py")) || str_is(path, path_join(arena, site, "setup.py"));
+}
+
+static enum weight weight_of(const struct survey *survey, const char *site, const char *path, uint64_t larger_size)
+{
+	const char *name = path_base(path);
+	if (fnmatch("*.so", name, 0) == 0 || fnmatch("*.so.[0-9]*", name, 0) == 0)
+		return WEIGHT_NATIVE;
+	if (!str_ends(name, ".py") || !path_is_under(path, site) || is_stray(survey->arena, site, path))
+		return WEIGHT_INCIDENTAL;
+	bool declaration = str_is(name, "__init__.py") && larger_size <= LARGEST_NAMESPACE_DECLARATION &&
+			   only_declares_namespace(survey, path);
+	return declaration ? WEIGHT_INCIDENTAL : WEIGHT_CODE;
+}
+
+static struct conflict *conflict_between(struct survey *survey, const struct distribution *a,
+					 const struct distribution *b)
+{
+	vec_each (conflict, &survey->conflicts)
+		if ((conflict->winner == a && conflict->loser == b) || (conflict->winner == b && conflict->loser == a))
+			return conflict;
+	return vec_push(survey->arena, &survey->conflicts, (struct conflict){ a, b });
+}
+
+static void compare_claims(struct survey *survey, const char *path, const struct distribution *winner,
+			   const struct distribution *loser)
+{
+	const struct recorded_file *kept = recorded(survey, winner, path), *lost = recorded(survey, loser, path);
+	if (!kept || !lost || !hashes_differ(kept, lost))
+		return;
+	struct conflict *conflict = conflict_between(survey, winner, loser);
+	int weight = weight_of(survey, loser->site, path, kept->size > lost->size ? kept->size : lost->size);
+	if (weight > conflict->worst_weight)
+		*conflict = (struct conflict){ winner, loser, conflict->files, path, weight };
+	strlist_add(survey->arena, &conflict->files, path);
+}
+
+static const char *whose_bytes(struct survey *survey, const struct conflict *conflict, struct arena *arena)
+{
+	const char *path = conflict->worst_file;
+	if (recorded(survey, conflict->winner, path)->size == recorded(survey, conflict->loser, path)->size)
+		return "Only one of them has its own.";
+	return arena_printf(arena, "The one in place is %s's.", conflict->winner->name);
+}
+
+static void report_conflict(struct verification *verification, struct survey *survey, const struct conflict *conflict)
+{
+	struct arena *arena = verification->arena;
+	const struct distribution *winner = conflict->winner, *loser = conflict->loser;
+	const char *name = path_base(conflict->worst_file);
+	size_t others = conflict->files.len - 1;
+	struct finding finding = {
+		.code = "file-conflict",
+		.severity = conflict->worst_weight >= WEIGHT_CODE ? SEVERITY_ERROR : SEVERITY_WARNING,
+		.package = winner->name,
+		.provider = loser->name,
+		.file = conflict->worst_file,
+		.library = conflict->worst_weight == WEIGHT_NATIVE ? name : NULL,
+		.message = arena_printf(
+			arena, "%s and %s both install %s%s, with different contents. %s",
+			advice_subject(arena, winner, NULL), advice_subject(arena, loser, NULL), name,
+			others ? arena_printf(arena, " and %zu more file%s", others, others > 1 ? "s" : "") : "",
+			whose_bytes(survey, conflict, arena)),
+		.fix = arena_printf(arena,
+				    "Keep only one of them. To keep %s: "
+				    "`pip uninstall -y %s && pip install --force-reinstall --no-deps %s==%s`.",
+				    loser->name, winner->name, loser->name, loser->version),
+	};
+	if (others)
+		strlist_extend(arena, &finding.files, &conflict->files);
+	report_add(verification->report, finding);
+}
+
+static int run_file_conflicts(struct verification *verification, struct error *err)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	struct survey survey = { &scratch, verification->environment };
+	if (survey.environment->distributions.len == 0)
+		return check_not_applicable(verification, "no Python packages");
+	vec_each (package, &survey.environment->distributions) {
+		vec_each (path, &package->files) {
+			const struct distribution *owner = environment_owner(survey.environment, *path);
+			if (owner && owner != package && !str_ends(*path, ".pyc"))
+				compare_claims(&survey, *path, owner, package);
+		}
+	}
+	vec_each (conflict, &survey.conflicts)
+		report_conflict(verification, &survey, conflict);
+	return 0;
+}
+
+const struct check check_file_conflicts = { .name = "file-conflicts", .run = run_file_conflicts };

@@ -1,0 +1,213 @@
+/* Does each package carry code that each target GPU can run, with the oldest driver that must be supported? */
+#include "common/path.h"
+#include "verify/checks/advice.h"
+#include "verify/checks/device_objects.h"
+
+/* The objects of one package that fail on one GPU for one reason. */
+struct gap {
+	struct finding finding;
+	const struct device_object *worst;
+	struct code_targets targets;
+};
+
+struct judgement {
+	struct verification *verification;
+	const struct device_package *package;
+	struct gpu gpu;
+	int newest_ptx;
+	bool partly_served; /* some object of the package does run */
+};
+
+static bool has_registered_code(const struct device_code *code)
+{
+	vec_each (group, &code->groups)
+		if (group->place == PLACE_REGISTERED)
+			return true;
+	return false;
+}
+
+/* Kernels for newer hardware than the GPU, or tuned for chosen GPUs only, are a feature that others do without. */
+static bool is_specialised(const struct device_code *code, int sm)
+{
+	bool all_newer = true, all_tuned = true;
+	vec_each (group, &code->groups) {
+		vec_each (target, &group->targets) {
+			all_newer &= target->sm > sm;
+			all_tuned &= target->suffix || target->kind == CODE_PTX;
+		}
+	}
+	return all_newer || all_tuned;
+}
+
+static enum severity severity_of(const struct judgement *judgement, const struct device_object *device,
+				 enum coverage coverage)
+{
+	const struct object *object = device->object;
+	if (judgement->partly_served && is_specialised(&device->code, judgement->gpu.sm))
+		return object_is_required(object) ? SEVERITY_WARNING : SEVERITY_NOTE;
+	/* A library that picks among its own containers, as a profiler does, may well need none of them. */
+	if (!object_is_required(object) || (!object->entry && !has_registered_code(&device->code)))
+		return SEVERITY_WARNING;
+	return coverage == NOT_COVERED || object->entry ? SEVERITY_ERROR : SEVERITY_WARNING;
+}
+
+static void widen_gap(struct gap *gap, struct arena *arena, const struct device_object *device, enum severity severity)
+{
+	if (!gap->worst || severity < gap->finding.severity) {
+		*gap = (struct gap){ .finding = { .severity = severity }, .worst = device };
+	} else if (severity > gap->finding.severity) {
+		return;
+	} else if (device->object->bytes.len > gap->worst->object->bytes.len) {
+		gap->worst = device;
+	}
+	strlist_add(arena, &gap->finding.files, device->object->path);
+	device_code_list_targets(&gap->targets, arena, &device->code);
+}
+
+static struct finding *report_gap(const struct judgement *judgement, const struct gap *gap, const char *code)
+{
+	struct finding *finding = report_add(judgement->verification->report, gap->finding);
+	finding->code = code;
+	finding->package = judgement->package->owner ? judgement->package->owner->name : NULL;
+	finding->file = gap->worst->object->path;
+	finding->sm = judgement->gpu.sm;
+	if (finding->files.len == 1)
+		finding->files.len = 0;
+	return finding;
+}
+
+static const char *gap_subject(const struct judgement *judgement, const struct gap *gap)
+{
+	struct arena *arena = judgement->verification->arena;
+	const struct object *object = gap->worst->object;
+	const char *subject = advice_subject(arena, object->owner, object->path);
+	if (judgement->partly_served && object->owner)
+		return arena_printf(arena, "%s of %s", path_base(object->path), subject);
+	return subject;
+}
+
+/* Says why code that looks close enough does not run. */
+static const char *near_miss(struct arena *arena, const struct code_targets *targets, int sm)
+{
+	vec_each (target, targets)
+		if (target->suffix == 'a' && cubin_runs_on(target->sm, sm) && target->sm != sm)
+			return arena_printf(arena, " %s code runs on sm_%d alone.", code_target_name(arena, *target),
+					    target->sm);
+	return "";
+}
+
+static void report_missing_code(const struct judgement *judgement, const struct gap *gap)
+{
+	struct arena *arena = judgement->verification->arena;
+	const struct device_code *code = &gap->worst->code;
+	const char *subject = gap_subject(judgement, gap), *gpu = gpu_label(arena, judgement->gpu);
+	struct finding *finding = report_gap(judgement, gap, "no-kernel-image");
+	if (device_code_coverage(code, judgement->gpu.sm, ANY_PTX) == COVERED_IN_PART)
+		finding->message = arena_printf(arena, "Most kernels in %s were not built for %s.", subject, gpu);
+	else
+		finding->message = arena_printf(arena, "%s has no code that runs on %s: it was built for %s.", subject,
+						gpu, advice_targets(arena, &gap->targets));
+	finding->message = arena_printf(arena, "%s%s", finding->message, near_miss(arena, &gap->targets, finding->sm));
+	finding->fix = advice_get_code(arena, finding->package ?: path_base(finding->file), code->cuda, finding->sm);
+}
+
+/* The oldest PTX ISA that a driver must know for the code to serve the GPU. */
+static int needed_ptx(const struct device_code *code, int sm)
+{
+	int needed = ANY_PTX;
+	vec_each (group, &code->groups)
+		vec_each (target, &group->targets)
+			if (target->isa < needed && device_code_coverage(code, sm, target->isa) == COVERED)
+				needed = target->isa;
+	return needed;
+}
+
+static void report_new_ptx(const struct judgement *judgement, const struct gap *gap)
+{
+	struct arena *arena = judgement->verification->arena;
+	int sm = judgement->gpu.sm, isa = needed_ptx(&gap->worst->code, sm);
+	const char *cuda = cuda_of_ptx(isa), *driver = cuda ? cuda_paired_driver(cuda) : NULL;
+	struct finding *finding = report_gap(judgement, gap, "ptx-too-new");
+	finding->message = arena_printf(
+		arena, "%s serves %s only through PTX of ISA %d.%d, and driver %s compiles PTX up to %d.%d.",
+		gap_subject(judgement, gap), gpu_label(arena, judgement->gpu), isa / 10, isa % 10,
+		judgement->verification->expectation->driver, judgement->newest_ptx / 10, judgement->newest_ptx % 10);
+	finding->fix =
+		arena_printf(arena, "Use %s, or a build that has sm_%d code: `-gencode arch=compute_%d,code=sm_%d`.",
+			     driver ? arena_printf(arena, "driver %s or later", driver) : "a newer driver", sm, sm, sm);
+}
+
+/* Where the driver cannot run the toolkit at all, the check of the driver says so, and PTX is beside the point. */
+static int ptx_limit_for(const struct judgement *judgement, const struct device_code *code)
+{
+	const char *driver = judgement->verification->expectation->driver;
+	const char *minimum = code->cuda ? cuda_minimum_driver(code->cuda) : NULL;
+	return driver && minimum && !driver_at_least(driver, minimum) ? ANY_PTX : judgement->newest_ptx;
+}
+
+static void judge_package(struct judgement judgement)
+{
+	struct arena *arena = judgement.verification->arena;
+	int sm = judgement.gpu.sm;
+	vec_each (device, &judgement.package->objects)
+		judgement.partly_served |=
+			!device->code.damage && device_code_coverage(&device->code, sm, ANY_PTX) == COVERED;
+
+	struct gap missing = { 0 }, too_new = { 0 };
+	vec_each (device, &judgement.package->objects) {
+		if (device->code.damage)
+			continue;
+		enum coverage at_best = device_code_coverage(&device->code, sm, ANY_PTX);
+		enum coverage here = device_code_coverage(&device->code, sm, ptx_limit_for(&judgement, &device->code));
+		if (at_best != COVERED)
+			widen_gap(&missing, arena, device, severity_of(&judgement, device, at_best));
+		else if (here != COVERED)
+			widen_gap(&too_new, arena, device, severity_of(&judgement, device, here));
+	}
+	if (missing.worst)
+		report_missing_code(&judgement, &missing);
+	if (too_new.worst)
+		report_new_ptx(&judgement, &too_new);
+}
+
+static void report_damage(struct verification *verification, const struct device_object *device)
+{
+	const struct object *object = device->object;
+	struct finding finding = {
+		.code = "loader-refuses",
+		.severity = object_is_required(object) ? SEVERITY_ERROR : SEVERITY_WARNING,
+		.package = object->owner ? object->owner->name : NULL,
+		.file = object->path,
+		.message = arena_printf(verification->arena, "The GPU code in %s is damaged: %s.",
+					path_base(object->path), device->code.damage),
+		.fix = arena_printf(verification->arena, "Install %s again.",
+				    advice_subject(verification->arena, object->owner, object->path)),
+	};
+	report_add(verification->report, finding);
+}
+
+static int run_gpu_coverage(struct verification *verification, struct error *err)
+{
+	const struct expectation *expectation = verification->expectation;
+	const struct device_objects *packages;
+	if (device_objects_get(&packages, verification, err) < 0)
+		return -1;
+	if (packages->len == 0)
+		return check_not_applicable(verification, "nothing here carries GPU code");
+	vec_each (package, packages)
+		vec_each (device, &package->objects)
+			if (device->code.damage)
+				report_damage(verification, device);
+	if (expectation->gpus.len == 0)
+		return check_skip(verification, "no target GPU; name one with --gpu");
+
+	const char *driver = effective_driver(verification);
+	int newest_ptx = driver ? driver_newest_ptx(driver) : ANY_PTX;
+	vec_each (gpu, &expectation->gpus)
+		if (gpus_find(&expectation->gpus, gpu->sm) == gpu)
+			vec_each (package, packages)
+				judge_package((struct judgement){ verification, package, *gpu, newest_ptx });
+	return 0;
+}
+
+const struct check check_gpu_coverage = { .name = "gpu-coverage", .run = run_gpu_coverage };

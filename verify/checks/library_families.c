@@ -1,0 +1,215 @@
+/* Libraries that load and resolve, and are still the wrong ones: parts of two releases, or a copy in front of the
+ * one that was installed for the purpose. */
+#include "common/dotted.h"
+#include "common/embed.h"
+#include "common/path.h"
+#include "common/table.h"
+#include "verify/checks/release.h"
+#include "verify/loader/symbols.h"
+#include "verify/model.h"
+#include <fnmatch.h>
+
+EMBED(built_in_families, "data/families.txt")
+
+enum { FAMILY_NAME, FAMILY_MEMBERS, FAMILY_COLUMNS };
+/* A file's name and its package agree on three parts of a release; the fourth is a build number. */
+enum { RELEASE_PARTS = 3, FEATURE_RELEASE_PARTS = 2 };
+
+struct survey {
+	struct verification *verification;
+	struct arena *arena;
+	const struct environment *environment;
+	struct model *model;
+	struct strlist mixed_families;
+};
+
+static const char *family_of(struct arena *arena, const char *soname)
+{
+	const char *stem = library_stem(arena, soname);
+	vec_each (row, table_get("families.txt", built_in_families(), FAMILY_COLUMNS)) {
+		struct strlist members = strlist_split(arena, row->items[FAMILY_MEMBERS], ",");
+		vec_each (member, &members)
+			if (fnmatch(*member, stem, 0) == 0)
+				return row->items[FAMILY_NAME];
+	}
+	return NULL;
+}
+
+/* 0 also where either release is unknown. */
+static int compare_releases(const struct survey *survey, const struct object *a, const struct object *b, int parts)
+{
+	const char *left = release_of_library(survey->environment, a),
+		   *right = release_of_library(survey->environment, b);
+	for (int part = 0; left && right && part < parts; part++)
+		if (dotted_part(left, part) != dotted_part(right, part))
+			return dotted_part(left, part) < dotted_part(right, part) ? -1 : 1;
+	return 0;
+}
+
+/* Two copies of one release may differ in bytes, as stripping and patchelf leave them. */
+static bool are_different_builds(const struct survey *survey, const struct object *a, const struct object *b)
+{
+	if (release_of_library(survey->environment, a) && release_of_library(survey->environment, b))
+		return compare_releases(survey, a, b, RELEASE_PARTS) != 0;
+	return !span_equal(a->bytes, b->bytes);
+}
+
+static bool are_neighbours(struct arena *arena, const struct object *a, const struct object *b)
+{
+	return str_is(path_dir(arena, a->path), path_dir(arena, b->path));
+}
+
+static bool came_through_variable(const struct survey *survey, const struct object *library)
+{
+	return str_starts(model_found_through(survey->model, library), "LD_");
+}
+
+/* cuDNN opens its parts by name, so those beside a library count as well as those that it links. */
+static struct strlist relatives_of(const struct survey *survey, const struct object *library, const char *family)
+{
+	struct strlist names =
+		environment_list(survey->environment, survey->arena, path_dir(survey->arena, library->path));
+	const char *suffix = strstr(object_name(library), ".so");
+	struct strlist relatives = { 0 };
+	vec_each (needed, &library->elf.needed)
+		if (str_is(family_of(survey->arena, *needed), family))
+			strlist_add_once(survey->arena, &relatives, *needed);
+	const char *prefix = arena_printf(survey->arena, "%s_", library_stem(survey->arena, object_name(library)));
+	vec_each (name, &names)
+		if (suffix && str_starts(*name, prefix) && str_ends(*name, suffix) &&
+		    str_is(family_of(survey->arena, *name), family))
+			strlist_add_once(survey->arena, &relatives, *name);
+	return relatives;
+}
+
+static bool is_mixed(const struct survey *survey, const struct object *library, const struct object *relative)
+{
+	if (compare_releases(survey, library, relative, RELEASE_PARTS) != 0)
+		return true;
+	if (are_neighbours(survey->arena, library, relative))
+		return false;
+	struct objects copies = model_find_copies(survey->model, object_name(relative));
+	vec_each (copy, &copies)
+		if (are_neighbours(survey->arena, library, *copy) && are_different_builds(survey, relative, *copy))
+			return true;
+	return false;
+}
+
+static const char *advice_remove(const struct survey *survey, const struct object *intruder)
+{
+	const char *through = model_found_through(survey->model, intruder);
+	if (str_starts(through, "LD_PRELOAD"))
+		return arena_printf(survey->arena, "Take %s out of LD_PRELOAD.", intruder->path);
+	if (str_starts(through, "LD_LIBRARY_PATH") ||
+	    span_find(span_of(pairs_get(&survey->environment->env, "LD_LIBRARY_PATH")),
+		      path_dir(survey->arena, intruder->path)))
+		return arena_printf(survey->arena, "Take %s out of LD_LIBRARY_PATH.",
+				    path_dir(survey->arena, intruder->path));
+	return NULL;
+}
+
+static void report_mixture(struct survey *survey, const char *family, const struct object *library,
+			   const struct object *relative)
+{
+	struct arena *arena = survey->arena;
+	const char *through = model_found_through(survey->model, relative);
+	const char *fix = advice_remove(survey, relative) ?: advice_remove(survey, library);
+	struct finding finding = {
+		.code = "mixed-libraries",
+		.severity = SEVERITY_ERROR,
+		.package = library->owner ? library->owner->name : NULL,
+		.file = relative->path,
+		.files = STRLIST(arena, relative->path, library->path),
+		.library = object_name(relative),
+		.message = arena_printf(arena,
+					"Two releases of %s would run together, which fails even though every symbol "
+					"resolves: %s loads %s%s%s.",
+					family, release_describe(survey->environment, library),
+					release_describe(survey->environment, relative),
+					through ? ", found through " : "", through ?: ""),
+		.fix = fix ?: arena_printf(arena, "Keep one release of %s, and install it again whole.", family),
+	};
+	report_add(survey->verification->report, finding);
+	strlist_add(arena, &survey->mixed_families, family);
+}
+
+static void judge_family(struct survey *survey, const struct object *library, const char *family)
+{
+	struct strlist relatives = relatives_of(survey, library, family);
+	vec_each (soname, &relatives) {
+		const struct object *relative = model_find_library(survey->model, library, *soname);
+		if (relative && !strlist_has(&survey->mixed_families, family) &&
+		    !report_blames(survey->verification->report, relative->path) && is_mixed(survey, library, relative))
+			report_mixture(survey, family, library, relative);
+	}
+}
+
+/* The copy that a package installed under this name, if it differs and nothing loads it. */
+static const struct object *shadowed_copy(const struct survey *survey, const struct object *library)
+{
+	const struct object *shadowed = NULL;
+	struct objects copies = model_find_copies(survey->model, object_name(library));
+	vec_each (member, &copies) {
+		const struct object *copy = *member;
+		if (copy == library || !copy->owner || copy->owner == library->owner || copy->damage)
+			continue;
+		if (!are_different_builds(survey, library, copy))
+			return NULL;
+		shadowed = copy;
+	}
+	return shadowed;
+}
+
+static void judge_shadow(struct survey *survey, const struct object *library, const char *family)
+{
+	struct arena *arena = survey->arena;
+	const char *soname = object_name(library), *through = model_found_through(survey->model, library);
+	if (!through || library_is_from_driver(soname) || report_blames(survey->verification->report, library->path) ||
+	    (family && strlist_has(&survey->mixed_families, family)))
+		return;
+	if (!library_wheel(arena, soname) && !came_through_variable(survey, library))
+		return;
+	const struct object *meant =
+		library->owner && !came_through_variable(survey, library) ? NULL : shadowed_copy(survey, library);
+	if (!meant)
+		return;
+
+	bool older = compare_releases(survey, library, meant, FEATURE_RELEASE_PARTS) < 0;
+	struct finding finding = {
+		.code = "mixed-libraries",
+		.severity = older ? SEVERITY_ERROR : SEVERITY_WARNING,
+		.package = meant->owner->name,
+		.file = library->path,
+		.library = soname,
+		.message = arena_printf(arena, "%s, found through %s, loads in place of %s%s.",
+					release_describe(survey->environment, library), through,
+					older ? "the newer " : "", release_describe(survey->environment, meant)),
+		.fix = advice_remove(survey, library)
+			       ?: arena_printf(arena, "Put %s first in LD_LIBRARY_PATH.", path_dir(arena, meant->path)),
+	};
+	report_add(survey->verification->report, finding);
+	if (family)
+		strlist_add(arena, &survey->mixed_families, family);
+}
+
+static int run_library_families(struct verification *verification, struct error *err)
+{
+	struct survey survey = { verification, verification->arena, verification->environment,
+				 model_get(verification) };
+	struct objects libraries = { 0 };
+	vec_each (object, &survey.model->objects)
+		if (object_is_required(*object) && !(*object)->damage && !(*object)->module)
+			vec_push(survey.arena, &libraries, *object);
+
+	/* Mixtures first: a shadow that causes one is not reported again. */
+	vec_each (library, &libraries) {
+		const char *family = family_of(survey.arena, object_name(*library));
+		if (family)
+			judge_family(&survey, *library, family);
+	}
+	vec_each (library, &libraries)
+		judge_shadow(&survey, *library, family_of(survey.arena, object_name(*library)));
+	return 0;
+}
+
+const struct check check_library_families = { .name = "library-families", .run = run_library_families };

@@ -1,0 +1,74 @@
+#include "verify/checks/release.h"
+#include "common/dotted.h"
+#include "common/path.h"
+#include "verify/banner.h"
+#include "verify/loader/symbols.h"
+
+/* site/nvidia/cublas/lib/libcublas.so.12 */
+enum { DEEPEST_WHEEL_LIBRARY = 4 };
+
+/* What follows ".so." */
+static const char *name_version(const char *name)
+{
+	const char *suffix = strstr(name, ".so.");
+	return suffix && dotted_valid(suffix + strlen(".so.")) ? suffix + strlen(".so.") : NULL;
+}
+
+/* `pip install --target` and plain unzipping leave the wheel's record beside its files. */
+static const char *release_from_stray_record(const struct environment *environment, const char *path)
+{
+	struct arena *arena = environment->arena;
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	const char *dir = path_dir(&scratch, path);
+	for (int depth = 0; depth < DEEPEST_WHEEL_LIBRARY && !str_is(dir, "/");
+	     depth++, dir = path_dir(&scratch, dir)) {
+		const char *listed = arena_printf(&scratch, "%s,", path + strlen(dir) + 1);
+		struct strlist names = environment_list(environment, &scratch, dir);
+		vec_each (name, &names) {
+			struct span stem, version;
+			if (!str_starts(*name, "nvidia_") || !span_cut(span_of(*name), ".dist-info", &stem, NULL) ||
+			    !span_cut(stem, "-", NULL, &version))
+				continue;
+			const char *record = arena_printf(&scratch, "%s/%s/RECORD", dir, *name);
+			if (span_find(span_of(environment_read(environment, &scratch, record)), listed))
+				return arena_span(arena, version);
+		}
+	}
+	return NULL;
+}
+
+const char *release_of_library(const struct environment *environment, const struct object *library)
+{
+	const char *in_name = name_version(path_base(library->path));
+	if (in_name && dotted_part_count(in_name) >= 3)
+		return in_name;
+	if (!library->owner)
+		return release_from_stray_record(environment, library->path);
+	/* A package that bundles a library has a version of its own. */
+	return library->owner->conda || str_starts(library->owner->name, "nvidia-") ? library->owner->version : NULL;
+}
+
+const char *release_describe(const struct environment *environment, const struct object *library)
+{
+	const struct distribution *owner = library->owner;
+	if (owner)
+		return arena_printf(environment->arena, "%s (%s %s)", library->path, owner->name, owner->version);
+	const char *release = release_of_library(environment, library);
+	return release ? arena_printf(environment->arena, "%s (%s)", library->path, release) : library->path;
+}
+
+const char *release_of_nccl(struct arena *arena, const struct object *library)
+{
+	return banner_version(arena, banner_area(arena, library->bytes), "NCCL version ");
+}
+
+const char *release_of_linked_cuda(struct arena *arena, const struct object *object)
+{
+	if (str_starts(object_name(object), "libcudart") &&
+	    str_is(library_stem(arena, object_name(object)), "libcudart"))
+		return name_version(object_name(object));
+	vec_each (needed, &object->elf.needed)
+		if (str_starts(*needed, "libcudart") && str_is(library_stem(arena, *needed), "libcudart"))
+			return name_version(*needed);
+	return NULL;
+}
