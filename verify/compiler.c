@@ -76,7 +76,7 @@ struct compiler compiler_in(const struct environment *environment, const char *p
 	size_t index;
 	json_array_foreach (json_object_get(facts, "sms"), index, sm)
 		vec_push(arena, &compiler.sms, (int)json_integer_value(sm));
-	if (compiler.sms.len > 0)
+	if (compiler.release)
 		return compiler;
 
 	compiler = compiler_read(arena, file);

@@ -1,0 +1,161 @@
+/* Do the compilers that run on the user's machine know each target GPU, and have all their parts? */
+#include "verify/checks/compilers/toolchain.h"
+#include "common/dotted.h"
+#include "common/embed.h"
+#include "common/path.h"
+#include "common/product.h"
+#include "common/table.h"
+#include "verify/checks/advice.h"
+#include <fnmatch.h>
+
+EMBED(built_in_compilers, "data/compilers.txt")
+
+enum { PACKAGE, COMPILER, FIRST_VERSION, COMPILER_COLUMNS };
+
+enum severity toolchain_severity(const struct toolchain *toolchain)
+{
+	return toolchain->verification->expectation->jit ? SEVERITY_ERROR : SEVERITY_WARNING;
+}
+
+struct finding *toolchain_require_gpu(struct toolchain *toolchain, const struct compiler_use *use, struct gpu gpu)
+{
+	struct arena *arena = toolchain->arena;
+	struct compiler compiler = compiler_in(toolchain->environment, use->path);
+	toolchain->any = true;
+	if (compiler.sms.len == 0 || compiler_knows(&compiler, gpu.sm))
+		return NULL;
+	struct finding finding = {
+		.code = "jit-unsupported-gpu",
+		.severity = use->severity,
+		.package = use->package,
+		.file = use->path,
+		.sm = gpu.sm,
+		.message = arena_printf(
+			arena, "%s%s does not know %s, so nothing that it compiles at run time works there.", use->user,
+			compiler.release ? arena_printf(arena, ", from CUDA %s,", compiler.release) : "",
+			gpu_label(arena, gpu)),
+	};
+	return report_add(toolchain->verification->report, finding);
+}
+
+void toolchain_require_gpus(struct toolchain *toolchain, const struct compiler_use *use, const char *part)
+{
+	const struct gpus *gpus = &toolchain->verification->expectation->gpus;
+	vec_each (gpu, gpus) {
+		struct finding *finding =
+			gpus_find(gpus, gpu->sm) == gpu ? toolchain_require_gpu(toolchain, use, *gpu) : NULL;
+		if (finding)
+			finding->fix = arena_printf(toolchain->arena, "Use the %s of %s.", part,
+						    advice_toolkit(toolchain->arena, gpu->sm));
+	}
+}
+
+void toolchain_report_missing(struct toolchain *toolchain, const struct compiler_use *use, const char *message,
+			      const char *fix)
+{
+	struct finding finding = { .code = "jit-toolchain",
+				   .severity = use->severity,
+				   .package = use->package,
+				   .file = use->path,
+				   .message = message,
+				   .fix = fix };
+	report_add(toolchain->verification->report, finding);
+}
+
+/* NVIDIA's wheels unpack to site/nvidia/cuda_nvcc and the like, and from CUDA 13 all to site/nvidia/cu13. */
+static void add_wheel_roots(const struct toolchain *toolchain, struct strlist *roots)
+{
+	vec_each (site, &toolchain->environment->sites) {
+		const char *dir = path_join(toolchain->arena, *site, "nvidia");
+		struct strlist names = environment_list(toolchain->environment, toolchain->arena, dir);
+		vec_each (name, &names)
+			if (str_starts(*name, "cu"))
+				strlist_add(toolchain->arena, roots, path_join(toolchain->arena, dir, *name));
+	}
+}
+
+struct strlist toolchain_roots(const struct toolchain *toolchain)
+{
+	const struct environment *environment = toolchain->environment;
+	struct arena *arena = toolchain->arena;
+	const char *nvcc = environment_program(environment, "nvcc");
+	const char *const others[] = {
+		pairs_get(&environment->env, "CUDA_ROOT"),
+		pairs_get(&environment->env, "CUDA_HOME"),
+		pairs_get(&environment->env, "CUDA_PATH"),
+		environment->prefix,
+		IMAGE_CUDA,
+		nvcc ? path_dir(arena, path_dir(arena, nvcc)) : NULL,
+	};
+	struct strlist roots = { 0 };
+	add_wheel_roots(toolchain, &roots);
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+		if (str_starts(others[i], "/"))
+			strlist_add_once(arena, &roots, others[i]);
+	return roots;
+}
+
+const char *toolchain_find(const struct toolchain *toolchain, const struct strlist *roots, const char *file)
+{
+	const struct environment *environment = toolchain->environment;
+	struct arena *arena = toolchain->arena;
+	vec_each (root, roots) {
+		const char *targets = path_join(arena, *root, "targets");
+		struct strlist dirs = environment_list(environment, arena, targets);
+		if (environment_file(environment, path_join(arena, *root, file)))
+			return path_join(arena, *root, file);
+		vec_each (dir, &dirs) {
+			const char *path = arena_printf(arena, "%s/%s/%s", targets, *dir, file);
+			if (environment_file(environment, path))
+				return path;
+		}
+	}
+	return NULL;
+}
+
+const char *toolchain_program(const struct toolchain *toolchain, const char *variable, struct strlist names)
+{
+	const struct environment *environment = toolchain->environment;
+	struct span value = span_of(pairs_get(&environment->env, variable)), program;
+	if (span_next_word(&value, &program))
+		names = STRLIST(toolchain->arena, arena_span(toolchain->arena, program));
+	vec_each (name, &names) {
+		const char *path = str_starts(*name, "/") ? *name : environment_program(environment, *name);
+		if (path && environment_file(environment, path))
+			return path;
+	}
+	return NULL;
+}
+
+static const char *compiler_of(const struct distribution *package)
+{
+	vec_each (row, table_get("compilers.txt", built_in_compilers(), COMPILER_COLUMNS))
+		if (fnmatch(row->items[PACKAGE], package->name, 0) == 0 &&
+		    dotted_compare(package->version, row->items[FIRST_VERSION]) >= 0)
+			return row->items[COMPILER];
+	return NULL;
+}
+
+static int run_compilers(struct verification *verification, struct error *err)
+{
+	struct toolchain toolchain = { verification, verification->arena, verification->environment };
+	const struct distribution *triton = NULL;
+	vec_each (package, &toolchain.environment->distributions) {
+		const char *compiler = compiler_of(package);
+		if (str_is(compiler, "triton") && !triton)
+			triton = package;
+		else if (str_is(compiler, "xla"))
+			toolchain_check_xla(&toolchain, package);
+		else if (str_is(compiler, "nvrtc"))
+			toolchain_check_nvrtc_headers(&toolchain, package);
+	}
+	if (triton)
+		toolchain_check_triton(&toolchain, triton);
+	if (triton || verification->expectation->jit)
+		toolchain_check_host(&toolchain, triton);
+	toolchain_check_nvrtc(&toolchain);
+	toolchain_check_nvcc(&toolchain);
+	return toolchain.any ? 0 : check_not_applicable(verification, "nothing here compiles at run time");
+}
+
+const struct check check_compilers = { .name = "compilers", .run = run_compilers };

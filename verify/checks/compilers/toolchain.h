@@ -1,0 +1,41 @@
+#pragma once
+/* What the checks of the run-time compilers share. */
+#include "verify/check.h"
+#include "verify/compiler.h"
+
+struct toolchain {
+	struct verification *verification;
+	struct arena *arena;
+	const struct environment *environment;
+	bool any; /* there was something to check */
+};
+
+/* A compiler as one of its users would find it. */
+struct compiler_use {
+	const char *user; /* "Triton's ptxas" */
+	const char *package, *path;
+	enum severity severity;
+};
+
+/* An error where the manifest asks for run-time compilation, and a warning in other people's environments. */
+enum severity toolchain_severity(const struct toolchain *toolchain);
+/* Reports, and returns the finding for a fix to be added, if the compiler does not know the GPU. Else NULL. */
+struct finding *toolchain_require_gpu(struct toolchain *toolchain, const struct compiler_use *use, struct gpu gpu);
+/* The same for every target, with the advice to take this `part` from another toolkit. */
+void toolchain_require_gpus(struct toolchain *toolchain, const struct compiler_use *use, const char *part);
+void toolchain_report_missing(struct toolchain *toolchain, const struct compiler_use *use, const char *message,
+			      const char *fix);
+/* The folders that may hold a CUDA toolkit, in the order in which most tools try them. */
+struct strlist toolchain_roots(const struct toolchain *toolchain);
+/* The first of `roots` that has this file or, as conda lays it out, has it under targets/; NULL if none. */
+const char *toolchain_find(const struct toolchain *toolchain, const struct strlist *roots, const char *file);
+/* The program that `variable` names, else the first of `names` on PATH; NULL if none. */
+const char *toolchain_program(const struct toolchain *toolchain, const char *variable, struct strlist names);
+
+/* `package` is NULL where only the manifest asks. */
+void toolchain_check_host(struct toolchain *toolchain, const struct distribution *package);
+void toolchain_check_triton(struct toolchain *toolchain, const struct distribution *package);
+void toolchain_check_xla(struct toolchain *toolchain, const struct distribution *package);
+void toolchain_check_nvrtc(struct toolchain *toolchain);
+void toolchain_check_nvrtc_headers(struct toolchain *toolchain, const struct distribution *package);
+void toolchain_check_nvcc(struct toolchain *toolchain);
