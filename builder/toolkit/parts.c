@@ -1,0 +1,130 @@
+#include "builder/toolkit/parts.h"
+#include "common/dotted.h"
+#include "common/embed.h"
+#include "common/table.h"
+
+EMBED(built_in_parts, "data/toolkit-parts.txt")
+EMBED(built_in_users, "data/toolkit-users.txt")
+
+enum { COLUMN_PART, COLUMN_WHEEL, COLUMN_REDIST, COLUMN_CONDA, COLUMN_NEEDS, PART_COLUMNS };
+enum { COLUMN_FRAMEWORK, COLUMN_USES, USER_COLUMNS };
+enum { FIRST_CUDA_WITHOUT_SUFFIX = 13 };
+
+static const struct table *parts_table(void)
+{
+	return table_get("toolkit-parts.txt", built_in_parts(), PART_COLUMNS);
+}
+
+static struct strlist words(struct arena *arena, const char *cell)
+{
+	return strlist_split(arena, str_is(cell, "-") ? "" : cell, " ");
+}
+
+static struct toolkit_part read_row(struct arena *arena, const struct strlist *row)
+{
+	const char *wheel = row->items[COLUMN_WHEEL];
+	return (struct toolkit_part){
+		.name = row->items[COLUMN_PART],
+		.wheel = str_is(wheel, "-") ? NULL : arena_span(arena, (struct span){ wheel, strcspn(wheel, "*") }),
+		.versioned_apart = str_ends(wheel, "*"),
+		.redist = words(arena, row->items[COLUMN_REDIST]),
+		.conda = words(arena, row->items[COLUMN_CONDA]),
+		.needs = words(arena, row->items[COLUMN_NEEDS]),
+	};
+}
+
+static bool remove_suffix(char *name, const char *suffix)
+{
+	bool found = str_ends(name, suffix);
+	if (found)
+		name[strlen(name) - strlen(suffix)] = '\0';
+	return found;
+}
+
+static char *with_dashes(struct arena *arena, const char *name)
+{
+	char *copy = arena_str(arena, name);
+	for (char *underscore = copy; (underscore = strchr(underscore, '_'));)
+		*underscore = '-';
+	return copy;
+}
+
+static bool is_called(struct arena *arena, const struct toolkit_part *part, const char *name)
+{
+	char *component = with_dashes(arena, part->redist.len ? part->redist.items[0] : part->name);
+	remove_suffix(component, "-dev");
+	return str_is(part->name, name) || str_is(part->wheel, name) || str_is(component, name);
+}
+
+bool toolkit_part_find(struct toolkit_part *out, struct arena *arena, const char *name)
+{
+	char *stem = with_dashes(arena, name);
+	bool is_static = remove_suffix(stem, "-static");
+	remove_suffix(stem, "-dev");
+	vec_each (row, parts_table()) {
+		*out = read_row(arena, row);
+		out->is_static = is_static;
+		if (is_called(arena, out, stem))
+			return true;
+	}
+	return false;
+}
+
+bool toolkit_part_is_library(const struct toolkit_part *part)
+{
+	return part->conda.len > 1;
+}
+
+struct strlist toolkit_part_names(struct arena *arena)
+{
+	struct strlist names = { 0 };
+	vec_each (row, parts_table()) {
+		struct toolkit_part part = read_row(arena, row);
+		strlist_add(arena, &names, part.name);
+		if (toolkit_part_is_library(&part) && !part.versioned_apart)
+			strlist_add(arena, &names, arena_printf(arena, "%s-static", part.name));
+	}
+	return names;
+}
+
+struct strlist toolkit_parts_used_by(struct arena *arena, const char *framework)
+{
+	vec_each (row, table_get("toolkit-users.txt", built_in_users(), USER_COLUMNS))
+		if (str_is(row->items[COLUMN_FRAMEWORK], framework ? framework : "none"))
+			return words(arena, row->items[COLUMN_USES]);
+	return (struct strlist){ 0 };
+}
+
+const char *toolkit_part_wheel(struct arena *arena, const struct toolkit_part *part, const char *cuda)
+{
+	int major = dotted_part(cuda, 0);
+	if (!part->wheel || (major >= FIRST_CUDA_WITHOUT_SUFFIX && !part->versioned_apart))
+		return part->wheel;
+	return arena_printf(arena, "%s-cu%d", part->wheel, major);
+}
+
+static bool is_wheel_of(struct arena *arena, const struct toolkit_part *part, const struct lock *lock,
+			const struct locked_package *package)
+{
+	return package->kind == KIND_WHEEL && package->role == ROLE_PACKAGE && lock->cuda &&
+	       str_is(package->name, toolkit_part_wheel(arena, part, lock->cuda));
+}
+
+bool toolkit_is_venv_wheel(struct arena *arena, const struct lock *lock, const struct locked_package *package)
+{
+	vec_each (row, parts_table()) {
+		struct toolkit_part part = read_row(arena, row);
+		if (is_wheel_of(arena, &part, lock, package))
+			return true;
+	}
+	return false;
+}
+
+const struct locked_package *toolkit_part_in_venv(struct arena *arena, const struct toolkit_part *part,
+						  const struct lock *lock)
+{
+	vec_each (package, &lock->packages)
+		if (is_wheel_of(arena, part, lock, package))
+			return package;
+	return NULL;
+}

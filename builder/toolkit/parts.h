@@ -1,0 +1,28 @@
+#pragma once
+/* The parts of the CUDA toolkit, from data/toolkit-parts.txt. */
+#include "builder/lock/lock.h"
+
+struct toolkit_part {
+	const char *name;
+	const char *wheel;    /* without its "-cu12"; NULL if there is none */
+	bool versioned_apart; /* not in a toolkit's release, as cuDNN is not */
+	struct strlist redist, conda, needs;
+	bool is_static; /* it was named with "-static" */
+};
+
+/* Takes the part's own name or any source's, such as "libcufft", each with or without "-static" or "-dev". */
+bool toolkit_part_find(struct toolkit_part *out, struct arena *arena, const char *name);
+/* Whether it is a shared library with its headers, and not a program or headers alone. */
+bool toolkit_part_is_library(const struct toolkit_part *part);
+/* Each part's own name, and for libraries also with "-static". */
+struct strlist toolkit_part_names(struct arena *arena);
+/* The names of the parts that a framework (NULL: none) opens at run time. */
+struct strlist toolkit_parts_used_by(struct arena *arena, const char *framework);
+
+/* The part's wheel for a CUDA version, or NULL. */
+const char *toolkit_part_wheel(struct arena *arena, const struct toolkit_part *part, const char *cuda);
+/* The venv's wheels that are parts of the lock's CUDA. */
+bool toolkit_is_venv_wheel(struct arena *arena, const struct lock *lock, const struct locked_package *package);
+/* The venv's wheel for this part, or NULL. */
+const struct locked_package *toolkit_part_in_venv(struct arena *arena, const struct toolkit_part *part,
+						  const struct lock *lock);
