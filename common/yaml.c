@@ -279,10 +279,22 @@ const char *yaml_place(struct arena *arena, const struct yaml_value *value)
 	return value->line ? arena_printf(arena, "%s:%d:%d", value->origin, value->line, value->column) : value->origin;
 }
 
+/* To other readers of YAML. */
+static bool means_more_than_text(const char *text)
+{
+	static const char *const words[] = { "null", "true", "false", "yes", "no", "on", "off" };
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		if (span_is_nocase(span_of(text), words[i]))
+			return true;
+	char *end;
+	(void)strtod(text, &end);
+	return !*end;
+}
+
 static bool needs_quotes(const char *text)
 {
 	if (!(isalnum((unsigned char)text[0]) || text[0] == '/' || str_starts(text, "./")) || str_ends(text, ":") ||
-	    span_is_nocase(span_of(text), "null"))
+	    means_more_than_text(text))
 		return true;
 	for (; *text; text++)
 		if (!isalnum((unsigned char)*text) && !strchr("._-/=<>~+:", *text))

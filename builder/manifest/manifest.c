@@ -21,7 +21,7 @@ static const struct key manifest_keys[] = {
 	{ "packages", read_packages, FIELD(packages) },
 	{ "constraints", read_packages, FIELD(constraints) },
 	{ "overrides", read_packages, FIELD(overrides) },
-	{ "hashes", read_hashes, FIELD(hashes) },
+	{ "hashes", read_hashes },
 	{ "requirements", read_requirement_files },
 	{ "toolkit", read_toolkit },
 	{ "system", read_system, FIELD(system) },
@@ -80,6 +80,19 @@ static const char *name_after_file(struct arena *arena, const char *path)
 	return dot && *dot != *file ? arena_span(arena, (struct span){ file, dot - file }) : file;
 }
 
+struct manifest manifest_with_defaults(struct arena *arena, const char *path)
+{
+	path = path_absolute(arena, NULL, path);
+	return (struct manifest){
+		.path = path,
+		.dir = path_dir(arena, path),
+		.name = name_after_file(arena, path),
+		.base = MANIFEST_DEFAULT_BASE,
+		.jit = true,
+		.image.platform = platform_host(),
+	};
+}
+
 int manifest_parse(struct manifest *out, struct arena *arena, struct span text, const char *path,
 		   const struct strlist *assignments, struct error *err)
 {
@@ -90,10 +103,7 @@ int manifest_parse(struct manifest *out, struct arena *arena, struct span text, 
 		if (manifest_apply_assignment(document, arena, assignments->items[i], err) < 0)
 			return -1;
 
-	*out = (struct manifest){ .base = MANIFEST_DEFAULT_BASE, .jit = true, .image.platform = platform_host() };
-	out->path = path_absolute(arena, NULL, path);
-	out->dir = path_dir(arena, out->path);
-	out->name = name_after_file(arena, out->path);
+	*out = manifest_with_defaults(arena, path);
 	struct manifest_reader reader = { .arena = arena, .manifest = out, .err = err };
 	if (read_mapping(&reader, document, manifest_keys, out) < 0)
 		return -1;

@@ -36,6 +36,8 @@ struct manifest {
 	struct expectation verify; /* only commands, ignore, min_busbw and transport */
 };
 
+/* What an empty file at `path` would mean. */
+struct manifest manifest_with_defaults(struct arena *arena, const char *path);
 /* `assignments` are the --set arguments, or NULL. Errors give file, line and column. */
 MUST_CHECK int manifest_load(struct manifest *out, struct arena *arena, const char *path,
 			     const struct strlist *assignments, struct error *err);
@@ -47,5 +49,5 @@ const char *manifest_normalised(struct arena *arena, const struct manifest *mani
 struct pairs manifest_request(struct arena *arena, const struct manifest *manifest);
 /* A value for `as_of`. A bare day includes all of that day (UTC). */
 bool manifest_parse_as_of(const char *text, int64_t *as_of);
-/* An entry of `packages` without the credentials that its URL may hold. */
+/* An entry of `packages` without the credentials that its URL may hold. A ${VARIABLE} in their place stays. */
 const char *manifest_public_entry(struct arena *arena, const char *entry);

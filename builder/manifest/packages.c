@@ -6,6 +6,11 @@
 #include "common/file.h"
 #include "common/path.h"
 
+static struct import import_for(const struct manifest_reader *reader)
+{
+	return (struct import){ reader->manifest, reader->arena, .err = reader->err };
+}
+
 struct located_requirements {
 	VEC_FIELDS(struct yaml_value);
 };
@@ -51,13 +56,10 @@ int read_packages(struct manifest_reader *reader, const struct yaml_value *value
 	struct located_requirements requirements = { 0 };
 	if (read_each(reader, value, split_requirements, &requirements) < 0)
 		return -1;
-	const char *dir = reader->manifest->dir;
-	vec_each (requirement, &requirements) {
-		const char *entry;
-		if (import_entry(&entry, NULL, reader->arena, requirement->text, dir, dir, reader->err) < 0)
+	struct import import = import_for(reader);
+	vec_each (requirement, &requirements)
+		if (import_entry(&import, field, requirement->text, reader->manifest->dir, NULL) < 0)
 			return reader_blame(reader, requirement);
-		strlist_add(reader->arena, field, entry);
-	}
 	return 0;
 }
 
@@ -71,7 +73,8 @@ static int read_requirement_file(struct manifest_reader *reader, const struct ya
 				  "paths are relative to the manifest; packages are listed under 'packages'");
 	}
 	strlist_add(reader->arena, &manifest->requirement_files, value->text);
-	return import_file(manifest, reader->arena, path, reader->err);
+	struct import import = import_for(reader);
+	return import_file(&import, path);
 }
 
 int read_requirement_files(struct manifest_reader *reader, const struct yaml_value *value, void *record)
@@ -83,12 +86,13 @@ int read_hashes(struct manifest_reader *reader, const struct yaml_value *value, 
 {
 	if (value->type != YAML_MAP)
 		return reader_fail(reader, value, "'hashes' must map package names to SHA-256 hashes");
+	struct import import = import_for(reader);
 	vec_each (entry, &value->entries) {
 		struct strlist hashes = { 0 };
 		if (read_words(reader, entry->value, &hashes) < 0)
 			return -1;
 		vec_each (hash, &hashes)
-			if (import_hash(field, reader->arena, entry->key->text, *hash, reader->err) < 0)
+			if (import_hash(&import, entry->key->text, *hash) < 0)
 				return reader_blame(reader, entry->value);
 	}
 	return 0;
@@ -171,6 +175,11 @@ static int read_location(struct manifest_reader *reader, const struct yaml_value
 
 static int read_locations(struct manifest_reader *reader, const struct yaml_value *value, void *record)
 {
+	struct locations *sources = record;
+	if (str_is(reader->key, "pypi") && str_is(value->text, LOCATION_NONE)) {
+		sources->no_index = true;
+		return 0;
+	}
 	return read_each(reader, value, read_location, locations_named(record, reader->key));
 }
 

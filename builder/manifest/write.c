@@ -14,6 +14,12 @@ const char *manifest_public_entry(struct arena *arena, const char *entry)
 	while (start > entry && !strchr(" @", start[-1]))
 		start--;
 	struct span url = { start, strcspn(start, " ") };
+	struct span credentials = url_split(arena_span(arena, url)).credentials;
+	if (span_ends(credentials, "}") && span_find(credentials, "${"))
+		return entry;
+	/* The "git" of ssh://git@host is no secret, and the clone needs it. */
+	if (span_find(url, "ssh://") && !span_find(credentials, ":"))
+		return entry;
 	return arena_printf(arena, "%.*s%s%s", (int)(start - entry), entry,
 			    url_without_credentials(arena, arena_span(arena, url)), start + url.len);
 }
@@ -50,6 +56,11 @@ static void write_text(struct buf *out, const char *key, const char *text)
 	buf_printf(out, "%s: ", key);
 	buf_add_yaml_text(out, text);
 	buf_add_char(out, '\n');
+}
+
+static void write_flag(struct buf *out, const char *key, bool flag)
+{
+	buf_printf(out, "%s: %s\n", key, flag ? "true" : "false");
 }
 
 static void write_list(struct buf *out, const char *key, struct strlist list)
@@ -101,13 +112,13 @@ static void write_packages(struct buf *out, struct arena *arena, const struct ma
 	write_pairs(out, "hashes", &manifest->hashes);
 	write_list(out, "extensions", public_entries(arena, &manifest->extensions));
 	write_list(out, "system", manifest->system);
-	write_text(out, "jit", manifest->jit ? "true" : "false");
+	write_flag(out, "jit", manifest->jit);
 	write_text(out, "as-of", as_of_text(arena, manifest->as_of));
 }
 
 static void write_image(struct buf *out, const struct manifest *manifest)
 {
-	write_text(out, "bytecode", manifest->bytecode ? "true" : "false");
+	write_flag(out, "bytecode", manifest->bytecode);
 	if (manifest->files.len)
 		buf_add_str(out, "files:\n");
 	vec_each (file, &manifest->files) {

@@ -12,6 +12,7 @@ static const struct {
 	size_t offset;
 } lists[] = {
 	{ "pypi", offsetof(struct locations, pypi) },
+	{ "extra-pypi", offsetof(struct locations, extra_pypi) },
 	{ "pytorch", offsetof(struct locations, pytorch) },
 	{ "find-links", offsetof(struct locations, find_links) },
 	{ "conda-forge", offsetof(struct locations, conda_forge) },
@@ -132,6 +133,10 @@ static int read_flag(struct locations *flagged, struct arena *arena, const char 
 			     closest ? arena_printf(arena, "; did you mean '%s'?", closest) : "");
 		return error_hint(err, "the sources are %s", strlist_join(arena, &names, ", "));
 	}
+	if (list == &flagged->pypi && span_is(value, LOCATION_NONE)) {
+		flagged->no_index = true;
+		return 0;
+	}
 	struct location location = { 0 };
 	if ((list == &flagged->apt ? read_apt_flag(&location, arena, value.data, &declared->apt, err)
 				   : location_url(&location.url, arena, value.data, NULL, err)) < 0)
@@ -165,10 +170,8 @@ int locations_choose(struct locations *out, struct arena *arena, const struct st
 		if (read_flag(out, arena, *flag, declared, err) < 0)
 			return -1;
 
-	if (!out->pypi.len) {
-		append_new(&out->extra_pypi, arena, &declared->extra_pypi);
-		out->no_index = declared->no_index && !declared->pypi.len;
-	}
+	if (!out->pypi.len && !declared->pypi.len)
+		out->no_index |= declared->no_index;
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
 		if (!locations_named(out, lists[i].name)->len)
 			*locations_named(out, lists[i].name) = *locations_named(declared, lists[i].name);
@@ -186,5 +189,6 @@ int locations_choose(struct locations *out, struct arena *arena, const struct st
 		append_new(&indexes, arena, &out->extra_pypi);
 	}
 	out->pypi = indexes;
+	out->extra_pypi = nothing.extra_pypi;
 	return 0;
 }

@@ -3,6 +3,9 @@
 #include "common/error.h"
 #include "common/strlist.h"
 
+/* As the address of `pypi`: ask no index, like pip's --no-index. */
+#define LOCATION_NONE "none"
+
 struct location {
 	const char *url;    /* no final slash. May hold credentials: print it through url_without_credentials */
 	const char *origin; /* why it is in effect: "--source", "PIP_INDEX_URL", a file's path */
@@ -19,7 +22,7 @@ struct location_list {
 
 struct locations {
 	struct location_list pypi, pytorch, find_links, conda_forge, redist, apt, apt_snapshot;
-	/* What pip's options add to the above. locations_choose folds them into `pypi`. */
+	/* Asked after whichever main indexes are in effect. locations_choose moves them to the end of `pypi`. */
 	struct location_list extra_pypi;
 	bool no_index;
 	struct strlist flags; /* as locations_choose was given them, for choosing again for another distribution */

@@ -16,10 +16,20 @@ static json_t *location_to_json(struct arena *arena, const struct location *loca
 	return json;
 }
 
+/* Extra indexes are shown where they count: at the end of `pypi`. */
+static struct strlist names_to_show(struct arena *arena, const struct locations *locations)
+{
+	struct strlist all = locations_names(arena), shown = { 0 };
+	vec_each (name, &all)
+		if (locations_named(locations, *name) != &locations->extra_pypi)
+			strlist_add(arena, &shown, *name);
+	return shown;
+}
+
 static void print_as_json(struct arena *arena, const struct locations *locations)
 {
 	AUTO(json) json_t *result = json_object();
-	struct strlist names = locations_names(arena);
+	struct strlist names = names_to_show(arena, locations);
 	vec_each (name, &names) {
 		json_t *list = json_array();
 		vec_each (location, locations_named(locations, *name))
@@ -43,7 +53,7 @@ static void print_location(struct arena *arena, const char *name, const struct l
 
 static void print_as_text(struct arena *arena, const struct locations *locations)
 {
-	struct strlist names = locations_names(arena);
+	struct strlist names = names_to_show(arena, locations);
 	vec_each (name, &names) {
 		const struct location_list *list = locations_named(locations, *name);
 		if (!list->len)

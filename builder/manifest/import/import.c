@@ -7,67 +7,144 @@
 #include "common/text.h"
 #include "common/url.h"
 
-int import_file(struct manifest *manifest, struct arena *arena, const char *path, struct error *err)
+/* How to get a requirements file from the formats that we do not read. */
+static const char *conversion_for(const char *file)
 {
-	return import_requirements(manifest, arena, path, err);
+	if (str_is(file, "poetry.lock"))
+		return "'poetry export'";
+	if (str_starts(file, "Pipfile"))
+		return "'pipenv requirements'";
+	if (str_is(file, "pdm.lock"))
+		return "'pdm export'";
+	if (str_starts(file, "setup.") && !str_ends(file, ".txt"))
+		return "'uv pip compile'";
+	return str_ends(file, ".yml") || str_ends(file, ".yaml") ? "'pip list --format=freeze'" : NULL;
+}
+
+int import_file(struct import *import, const char *path)
+{
+	const char *file = path_base(path);
+	if (conversion_for(file)) {
+		error_format(import->err, ERR_INPUT, "the format of '%s' is not supported", file);
+		return error_hint(import->err, "%s gives a requirements file", conversion_for(file));
+	}
+	if (str_ends(file, ".toml"))
+		return strstr(file, "pylock") ? import_pylock(import, path) : import_pyproject(import, path);
+	return str_ends(file, "uv.lock") ? import_uv_lock(import, path) : import_requirements(import, path);
 }
 
 static const char *rebase_path(struct arena *arena, const char *path, const char *from_dir, const char *to_dir)
 {
-	if (path[0] == '/' || str_is(from_dir, to_dir))
+	const char *home = getenv("HOME");
+	if (str_starts(path, "~/") && home)
+		return path_join(arena, home, path + 1);
+	if (path[0] == '/' || str_starts(path, "${") || str_is(from_dir, to_dir))
 		return path;
 	const char *relative = path_relative(arena, to_dir, path_absolute(arena, from_dir, path));
-	return str_starts(relative, "../") || str_is(relative, "..") || str_is(relative, ".")
-		       ? relative
-		       : path_join(arena, ".", relative);
+	return str_is(relative, ".") || path_has_dotdot(relative) ? relative : path_join(arena, ".", relative);
 }
 
-int import_entry(const char **out, const char **name, struct arena *arena, const char *text, const char *from_dir,
-		 const char *to_dir, struct error *err)
+int import_entry(struct import *import, struct strlist *list, const char *text, const char *dir, const char **name)
 {
+	struct arena *arena = import->arena;
 	const char *missing = NULL;
-	text = text_expand_variables(arena, text, &missing);
+	if (!import->keep_variables)
+		text = text_expand_variables(arena, text, &missing);
 	if (missing)
-		return error_set(err, ERR_INPUT, "the requirement needs the variable %s, which is not set", missing);
+		return error_set(import->err, ERR_INPUT, "the requirement needs the variable %s, which is not set",
+				 missing);
 	struct requirement requirement;
-	if (requirement_parse_entry(&requirement, arena, text, err) < 0)
-return -1;
+	if (requirement_parse_entry(&requirement, arena, text, import->err) < 0)
+		return -1;
 	if (name)
 		*name = requirement.name;
 
-	*out = text;
-	const char *at = strchr(text, '@'), *path = requirement.url;
-	const char *place =
-		path && !url_has_scheme(path) ? strstr(at && !str_starts(text, path) ? at : text, path) : NULL;
-	if (place)
-		*out = arena_printf(arena, "%.*s%s%s", (int)(place - text), text,
-				    rebase_path(arena, path, from_dir, to_dir), place + strlen(path));
+	const char *path = requirement.url;
+	if (path && !url_has_scheme(path)) {
+		const char *place = requirement_is_location(text) ? text : strstr(strchr(text, '@'), path);
+		text = arena_printf(arena, "%.*s%s%s", (int)(place - text), text,
+				    rebase_path(arena, path, dir, import->manifest->dir), place + strlen(path));
+	}
+	strlist_add(arena, list, text);
 	return 0;
 }
 
-int import_hash(struct pairs *hashes, struct arena *arena, const char *name, const char *hash, struct error *err)
+int import_hash(struct import *import, const char *name, const char *hash)
 {
+	enum { MAX_HASHES_TEXT = 64 << 10 };
+	struct arena *arena = import->arena;
 	struct span digits = span_of(arena_lower(arena, span_of(hash)));
 	span_eat(&digits, "sha256:");
 	if (!digest_valid(digits.data))
-		return error_set(err, ERR_INPUT, "'%s' is not a SHA-256 hash (sha256: and 64 hexadecimal digits)",
-				 hash);
+		return error_set(import->err, ERR_INPUT,
+				 "'%s' is not a SHA-256 hash (sha256: and 64 hexadecimal digits)", hash);
+
+	struct pairs *hashes = &import->manifest->hashes;
 	const char *project = project_name_normalise(arena, span_of(name)), *earlier = pairs_get(hashes, project);
+	if (span_of(earlier).len > MAX_HASHES_TEXT)
+		return error_set(import->err, ERR_INPUT, "'%s' has more than a thousand hashes", name);
 	if (!earlier || !strstr(earlier, digits.data))
 		pairs_set(arena, hashes, project,
 			  earlier ? arena_printf(arena, "%s %s", earlier, digits.data) : digits.data);
 	return 0;
 }
 
-void import_index(struct manifest *manifest, struct arena *arena, struct location index, bool extra)
+/* Returns whether it is the index of a PyTorch build. */
+static bool take_build_index(struct import *import, struct location index)
 {
-	/* The manifest's own choice of index stands. */
-	struct locations *sources = &manifest->sources, named = { 0 };
-	const char *build = locations_add_index(&named, arena, index, extra);
+	struct manifest *manifest = import->manifest;
+	struct locations named = { 0 };
+	const char *build = locations_add_index(&named, import->arena, index, false);
 	if (build && !manifest->cuda)
-		manifest->cuda = spelled_cuda(arena, build);
-	if (build && !sources->pytorch.len)
-		sources->pytorch = named.pytorch;
-	if (!build && (extra || !sources->pypi.len))
-		locations_add_index(sources, arena, index, extra);
+		manifest->cuda = spelled_cuda(import->arena, build);
+	if (build && !manifest->sources.pytorch.len)
+		manifest->sources.pytorch = named.pytorch;
+	return build;
+}
+
+void import_build_index(struct import *import, const char *url, const char *origin)
+{
+	struct location index = { .origin = origin };
+	struct error ignored = ERROR_INIT;
+	if (url && url_has_scheme(url) && location_url(&index.url, import->arena, url, NULL, &ignored) == 0)
+		take_build_index(import, index);
+}
+
+int import_index(struct import *import, enum index_use use, const char *address, const char *origin)
+{
+	struct arena *arena = import->arena;
+	struct locations *sources = &import->manifest->sources;
+	struct location index = { .url = address, .origin = origin };
+	if (!(import->keep_variables && strstr(address, "${")) &&
+	    location_url(&index.url, arena, address, path_dir(arena, origin), import->err) < 0)
+		return -1;
+	if (use == INDEX_LINKS)
+		vec_push(arena, &sources->find_links, index);
+	else if (!take_build_index(import, index) && (use == INDEX_EXTRA || !sources->pypi.len))
+		locations_add_index(sources, arena, index, use == INDEX_EXTRA);
+	return 0;
+}
+
+bool import_file_may_serve(const char *file)
+{
+	return !str_ends(file, ".whl") || str_ends(file, "-any.whl") ||
+	       (strstr(file, "linux") && !strstr(file, "musllinux"));
+}
+
+const char *import_reference(struct arena *arena, const char *name, const char *location)
+{
+	bool bare = !url_has_scheme(location) && location[0] != '.' && location[0] != '/';
+	return arena_printf(arena, "%s @ %s%s", name, bare ? "./" : "", location);
+}
+
+const char *import_git_url(struct arena *arena, const char *url, const char *revision, const char *subdirectory)
+{
+	return arena_printf(arena, "%s%s%s%s%s%s", str_starts(url, "git+") ? "" : "git+", url, revision ? "@" : "",
+			    revision ? revision : "", subdirectory ? "#subdirectory=" : "",
+			    subdirectory ? subdirectory : "");
+}
+
+const char *import_with_marker(struct arena *arena, const char *requirement, const char *marker)
+{
+	return marker ? arena_printf(arena, "%s ; %s", requirement, marker) : requirement;
 }

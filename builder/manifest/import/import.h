@@ -1,17 +1,59 @@
 #pragma once
 /* Reads other tools' lists of Python packages into a manifest. Local paths become relative to manifest->dir. */
 #include "builder/manifest/manifest.h"
+#include "builder/resolve/python/target.h"
+#include "verify/environment.h"
 
-/* By its name, a pyproject.toml, pylock.toml or uv.lock; else a requirements file. `path` is absolute. */
-MUST_CHECK int import_file(struct manifest *manifest, struct arena *arena, const char *path, struct error *err);
-MUST_CHECK int import_requirements(struct manifest *manifest, struct arena *arena, const char *path, struct error *err);
+struct import {
+	struct manifest *manifest;
+	struct arena *arena;
+	struct strlist extras;	     /* the project's extras and dependency groups to take as well */
+	bool keep_variables;	     /* leave ${NAME} as written, for a manifest that will be saved */
+	const char *requires_python; /* set where a file says */
+	struct error *err;
+};
 
-/* Checks one requirement, path or URL that was written in `from_dir`, and gives it as seen from `to_dir`.
+/* By its name, a pyproject.toml, pylock.toml or uv.lock; else a requirements file. Paths are absolute. */
+MUST_CHECK int import_file(struct import *import, const char *path);
+MUST_CHECK int import_requirements(struct import *import, const char *path);
+MUST_CHECK int import_pyproject(struct import *import, const char *path);
+MUST_CHECK int import_pylock(struct import *import, const char *path);
+MUST_CHECK int import_uv_lock(struct import *import, const char *path);
+/* Pins what is installed. */
+MUST_CHECK int import_environment(struct import *import, const struct environment *environment);
+/* The URL, repository or absolute path that a package was installed from (PEP 610); NULL for one from an index. */
+const char *import_installed_location(struct arena *arena, const struct environment *environment,
+				      const struct distribution *distribution);
+/* For deciding markers before the real Python is known. */
+struct python_target import_target(const struct import *import);
+/* Afterwards, for a new manifest: moves the framework from `packages` to its own key, and picks a fitting Python. */
+void import_settle(struct import *import);
+
+/* Checks one requirement, path or URL that was written in the folder `dir`, and adds it to `list`.
  * `name`, if not NULL, receives the project's normalised name, or NULL where the entry does not tell it. */
-MUST_CHECK int import_entry(const char **out, const char **name, struct arena *arena, const char *text,
-			    const char *from_dir, const char *to_dir, struct error *err);
+MUST_CHECK int import_entry(struct import *import, struct strlist *list, const char *text, const char *dir,
+			    const char **name);
 /* Allows one more hash, written with or without "sha256:", for a project. */
-MUST_CHECK int import_hash(struct pairs *hashes, struct arena *arena, const char *name, const char *hash,
-			   struct error *err);
-/* Adds an index that a file names. A PyTorch build's index also tells the CUDA version, unless that is chosen. */
-void import_index(struct manifest *manifest, struct arena *arena, struct location index, bool extra);
+MUST_CHECK int import_hash(struct import *import, const char *name, const char *hash);
+
+enum index_use {
+	INDEX_MAIN,  /* unless the manifest has its own */
+	INDEX_EXTRA, /* asked after the main ones */
+	INDEX_LINKS,
+};
+
+/* `origin` is the absolute path of the file that names it. A PyTorch build's index also tells the CUDA version,
+ * unless that is chosen. */
+MUST_CHECK int import_index(struct import *import, enum index_use use, const char *address, const char *origin);
+
+/* For lock files: notes the index that a package came from, where that is a PyTorch build's. Other indexes are the
+ * mirrors of whoever made the lock. */
+void import_build_index(struct import *import, const char *url, const char *origin);
+/* Whether a wheel or sdist of this name or URL could serve on Linux. */
+bool import_file_may_serve(const char *file);
+/* "NAME @ LOCATION", where a relative path gets its "./". */
+const char *import_reference(struct arena *arena, const char *name, const char *location);
+/* "git+URL@REVISION#subdirectory=...". The last two may be NULL. */
+const char *import_git_url(struct arena *arena, const char *url, const char *revision, const char *subdirectory);
+/* `marker` may be NULL. */
+const char *import_with_marker(struct arena *arena, const char *requirement, const char *marker);

@@ -9,7 +9,7 @@
 enum { MAX_FILE_BYTES = 16 << 20, MAX_INCLUDE_DEPTH = 20, MAX_FILES = 1000 };
 
 struct requirements_file {
-	struct manifest *manifest;
+	struct import *import;
 	struct arena *arena;
 	const char *path;
 	struct strlist *entries; /* the manifest's packages or its constraints */
@@ -46,57 +46,33 @@ static int include_requirements(const struct requirements_file *file, const char
 
 static int include_constraints(const struct requirements_file *file, const char *name)
 {
-	return include(file, name, &file->manifest->constraints);
-}
-
-static int read_location(struct location *out, const struct requirements_file *file, const char *address)
-{
-	*out = (struct location){ .origin = file->place };
-	return location_url(&out->url, file->arena, address, path_dir(file->arena, file->path), file->err);
-}
-
-static int add_index(const struct requirements_file *file, const char *address, bool extra)
-{
-	struct location index;
-	if (read_location(&index, file, address) < 0)
-		return -1;
-	import_index(file->manifest, file->arena, index, extra);
-	return 0;
+	return include(file, name, &file->import->manifest->constraints);
 }
 
 static int add_main_index(const struct requirements_file *file, const char *address)
 {
-	return add_index(file, address, false);
+	return import_index(file->import, INDEX_MAIN, address, file->path);
 }
 
 static int add_extra_index(const struct requirements_file *file, const char *address)
 {
-	return add_index(file, address, true);
+	return import_index(file->import, INDEX_EXTRA, address, file->path);
 }
 
 static int add_find_links(const struct requirements_file *file, const char *address)
 {
-	struct location links;
-	if (read_location(&links, file, address) < 0)
-		return -1;
-	vec_push(file->arena, &file->manifest->sources.find_links, links);
-	return 0;
+	return import_index(file->import, INDEX_LINKS, address, file->path);
 }
 
 static int forbid_indexes(const struct requirements_file *file, const char *unused)
 {
-	file->manifest->sources.no_index = true;
+	file->import->manifest->sources.no_index = true;
 	return 0;
 }
 
 static int add_entry(const struct requirements_file *file, const char *text, const char **name)
 {
-	const char *entry;
-	if (import_entry(&entry, name, file->arena, text, path_dir(file->arena, file->path), file->manifest->dir,
-			 file->err) < 0)
-		return -1;
-	strlist_add(file->arena, file->entries, entry);
-	return 0;
+	return import_entry(file->import, file->entries, text, path_dir(file->arena, file->path), name);
 }
 
 /* An image cannot point back at a folder, so the project is installed like any other. */
@@ -184,8 +160,7 @@ static int read_options(const struct requirements_file *file, const char *text, 
 			return error_set(
 				file->err, ERR_INPUT,
 				"'--hash' must follow a named requirement; is a '\\' missing on the line before?");
-		if (option == &hash_option &&
-		    import_hash(&file->manifest->hashes, file->arena, project, value, file->err) < 0)
+		if (option == &hash_option && import_hash(file->import, project, value) < 0)
 			return -1;
 		if (option->apply && option->apply(file, value) < 0)
 			return -1;
@@ -248,10 +223,11 @@ static int read_file(struct requirements_file *file)
 	return 0;
 }
 
-int import_requirements(struct manifest *manifest, struct arena *arena, const char *path, struct error *err)
+int import_requirements(struct import *import, const char *path)
 {
 	int files_read = 0;
-	struct requirements_file file = { manifest,  arena, path, &manifest->packages, .files_read = &files_read,
-					  .err = err };
+	struct requirements_file file = {
+		import, import->arena, path, &import->manifest->packages, .files_read = &files_read, .err = import->err
+	};
 	return read_file(&file);
 }

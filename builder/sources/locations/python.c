@@ -83,8 +83,8 @@ static void read_pip_section(struct index_settings *settings, struct arena *aren
 		offer(&settings->extra, (struct setting){ ini_get(arena, text, section, "extra-index-url"), *file });
 		offer(&settings->find_links, (struct setting){ ini_get(arena, text, section, "find-links"), *file });
 		offer(&settings->no_index, (struct setting){ ini_get(arena, text, section, "no-index"), *file });
-offer(&settings->certificates, (struct setting){ ini_get(arena, text, section, "cert"), *file });
-offer(&settings->proxy, (struct setting){ ini_get(arena, text, section, "proxy"), *file });
+		offer(&settings->certificates, (struct setting){ ini_get(arena, text, section, "cert"), *file });
+		offer(&settings->proxy, (struct setting){ ini_get(arena, text, section, "proxy"), *file });
 	}
 }
 
@@ -158,7 +158,7 @@ static void read_variables(struct index_settings *settings, struct arena *arena)
 	offer(&settings->extra, setting_from_variable("PIP_EXTRA_INDEX_URL"));
 	offer(&settings->extra, setting_from_variable("UV_EXTRA_INDEX_URL"));
 	offer(&settings->no_index, setting_from_variable("PIP_NO_INDEX"));
-offer(&settings->proxy, setting_from_variable("PIP_PROXY"));
+	offer(&settings->proxy, setting_from_variable("PIP_PROXY"));
 	offer(&settings->find_links, setting_from_variable("PIP_FIND_LINKS"));
 
 	struct setting uv_links = setting_from_variable("UV_FIND_LINKS");
@@ -217,10 +217,10 @@ void locations_from_python_clients(struct locations *locations, struct arena *ar
 	read_pip_section(&settings, arena, "[install]");
 	read_pip_section(&settings, arena, "[global]");
 	read_uv_files(&settings, arena);
-if (settings.certificates.value)
-http_trust_certificates(settings.certificates.value);
-if (settings.proxy.value)
-http_use_proxy(settings.proxy.value);
+	if (settings.certificates.value)
+		http_trust_certificates(settings.certificates.value);
+	if (settings.proxy.value)
+		http_use_proxy(settings.proxy.value);
 
 	struct locations found = { 0 };
 	add_indexes(&found, arena, settings.preferred, false);
@@ -238,6 +238,6 @@ http_use_proxy(settings.proxy.value);
 	locations->pypi = found.pypi;
 	if (found.pypi.len == preferred_count)
 		locations_add_default_pypi(locations, arena);
-	vec_each (extra, &found.extra_pypi)
-		vec_push(arena, &locations->extra_pypi, *extra);
+	if (!locations->extra_pypi.len)
+		locations->extra_pypi = found.extra_pypi;
 }

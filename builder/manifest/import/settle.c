@@ -1,0 +1,102 @@
+/* Turns imported requirements into the keys that a person would have written. */
+#include "builder/manifest/import/import.h"
+
+#include "builder/manifest/spelling.h"
+#include "builder/sources/pypi/project.h"
+#include "common/dotted.h"
+
+/* The default base's own Python, and how far to look for another. */
+enum { USUAL_MINOR = 11, OLDEST_MINOR = 8, MINORS_AHEAD = 20, LATE_PATCH = 99 };
+
+static bool meets(struct arena *arena, const char *requires_python, int minor, int patch)
+{
+	struct python_target target = { .python = arena_printf(arena, "3.%d.%d", minor, patch) };
+	return python_target_meets(&target, requires_python);
+}
+
+/* NULL where the base's own will do. */
+static const char *fitting_python(const struct import *import)
+{
+	struct arena *arena = import->arena;
+	const char *range = import->requires_python;
+	if (import->manifest->python ||
+	    (meets(arena, range, USUAL_MINOR, 0) && meets(arena, range, USUAL_MINOR, LATE_PATCH)))
+		return import->manifest->python;
+	const char *exact = spelled_python(arena, range);
+	if (exact)
+		return exact;
+	for (int minor = USUAL_MINOR; minor < USUAL_MINOR + MINORS_AHEAD; minor++)
+		if (meets(arena, range, minor, LATE_PATCH))
+			return arena_printf(arena, "3.%d", minor);
+	for (int minor = USUAL_MINOR; minor >= OLDEST_MINOR; minor--)
+		if (meets(arena, range, minor, LATE_PATCH) || meets(arena, range, minor, 0))
+			return arena_printf(arena, "3.%d", minor);
+	return NULL;
+}
+
+struct python_target import_target(const struct import *import)
+{
+	const char *python = fitting_python(import);
+	if (!python || dotted_part_count(python) < 3)
+		python = arena_printf(import->arena, "3.%d.0", python ? dotted_part(python, 1) : USUAL_MINOR);
+	return (struct python_target){ .python = python, .platform = import->manifest->image.platform };
+}
+
+/* The CUDA that a name, an extra or a version spells out: cupy-cuda12x, jax-cuda12-plugin, jax[cuda12], 2.9.0+cu128. */
+static const char *cuda_named_by(struct arena *arena, const struct requirement *requirement)
+{
+	struct strlist words = strlist_split(arena, requirement->specifier.text, "+");
+	if (str_starts(requirement->name, "jax") || str_starts(requirement->name, "cupy")) {
+		words = strlist_split(arena, requirement->name, "-");
+		strlist_extend(arena, &words, &requirement->extras);
+	}
+	vec_each (word, &words)
+		if (str_starts(*word, "cu") && spelled_cuda(arena, *word))
+			return spelled_cuda(arena, *word);
+	return NULL;
+}
+
+static bool is_framework(const struct requirement *requirement, const char *framework)
+{
+	return !requirement->url && (str_is(requirement->name, framework) ||
+				     (str_is(framework, "cupy") && str_starts(requirement->name, "cupy-cuda")));
+}
+
+static void take_framework(struct manifest *manifest, struct arena *arena, const char *framework,
+			   const struct requirement *requirement)
+{
+	const char *specifier = version_public_text(arena, requirement->specifier.text);
+	manifest->framework = framework;
+	if (*specifier && manifest->framework_version && !str_is(manifest->framework_version, specifier))
+		specifier = arena_printf(arena, "%s,%s", manifest->framework_version, specifier);
+	if (*specifier)
+		manifest->framework_version = specifier;
+}
+
+static void lift_framework(struct import *import, const char *framework)
+{
+	struct manifest *manifest = import->manifest;
+	struct python_target target = import_target(import);
+	struct strlist others = { 0 };
+	vec_each (entry, &manifest->packages) {
+		struct requirement requirement;
+		struct error ignored = ERROR_INIT;
+		bool applies = requirement_parse(&requirement, import->arena, *entry, &ignored) == 0 &&
+			       marker_holds(requirement.marker, &target, NULL);
+		if (applies && !manifest->cuda)
+			manifest->cuda = cuda_named_by(import->arena, &requirement);
+		if (applies && is_framework(&requirement, framework))
+			take_framework(manifest, import->arena, framework, &requirement);
+		else
+			strlist_add_once(import->arena, &others, *entry);
+	}
+	manifest->packages = others;
+}
+
+void import_settle(struct import *import)
+{
+	static const char *const frameworks[] = { "torch", "jax", "tensorflow", "cupy" };
+	import->manifest->python = fitting_python(import);
+	for (size_t i = 0; i < ARRAY_SIZE(frameworks) && !import->manifest->framework; i++)
+		lift_framework(import, frameworks[i]);
+}

@@ -1,0 +1,101 @@
+#include "builder/manifest/template.h"
+
+#include "common/log.h"
+#include "common/path.h"
+#include "common/url.h"
+#include "common/yaml.h"
+
+static const struct {
+	const char *key, *comment;
+	const char *example; /* NULL: shown only where it is set */
+} sections[] = {
+	{ "gpus", "The GPUs that it must run on: names, sm_103 or 10.3. 'envbuild gpus' lists them." },
+	{ "framework", "torch, jax, cupy or tensorflow, with or without a version.", "torch==2.11.0" },
+	{ "cuda", "Picks the framework's build and the toolkit. Default: one that serves the GPUs.", "13.0" },
+	{ "nccl", "Replaces the NCCL that the framework pins.", "2.28.9" },
+	{ "driver", "The oldest host driver to support.", "580" },
+	{ "base", "debian:12, debian:13, ubuntu:22.04, ubuntu:24.04, docker://REF or oci:DIR." },
+	{ "platform", "linux/amd64 or linux/arm64." },
+	{ "python", "Default: the base's own. Any other comes from conda-forge.", "3.12" },
+	{ "packages", "Requirements, paths or URLs.", "[torchvision]" },
+	{ "constraints", "Limits on packages, which install nothing by themselves." },
+	{ "overrides", "Installed whatever other packages require.", "[numpy==1.26.4]" },
+	{ "extensions", "Built from source inside the environment, for exactly these GPUs.", "[./my_op]" },
+	{ "toolkit", "Parts of the CUDA toolkit for /usr/local/cuda.", "[nvcc]" },
+	{ "system", "The base's own packages.", "[libgl1]" },
+	{ "jit", "A C++ compiler and Python.h, which Triton and torch.compile need." },
+	{ "files", "Copied into the image.", "[{from: ./src, to: /app}]" },
+	{ "env", "The image's variables.", "{OMP_NUM_THREADS: 8}" },
+	{ "verify", "Commands that must succeed in the finished environment.", "{run: [python /app/smoke.py]}" },
+	{ "sources", "Where packages come from. Default: where pip, apt and conda go; see 'envbuild sources'." },
+	{ "hashes", "The only files that these packages may come from." },
+};
+
+static const char *address_to_save(struct arena *arena, const struct location *location, const char *dir)
+{
+	const char *path = url_to_path(arena, location->url);
+	if (path)
+		return path_is_under(path, dir) ? path_join(arena, ".", path_relative(arena, dir, path)) : path;
+	const char *address = manifest_public_entry(arena, location->url);
+	if (!str_is(address, location->url))
+		log_warning("left out the credentials of %s; put them in ~/.netrc, or write ${VARIABLE} in their place",
+			    url_for_message(arena, address));
+	return address;
+}
+
+static void write_sources(struct buf *out, struct arena *arena, const struct manifest *manifest)
+{
+	AUTO(buf) struct buf lists = BUF_INIT;
+	struct strlist names = locations_names(arena);
+	vec_each (name, &names) {
+		const struct location_list *list = locations_named(&manifest->sources, *name);
+		if (list == &manifest->sources.pypi && manifest->sources.no_index) {
+			buf_printf(&lists, "  %s: %s\n", *name, LOCATION_NONE);
+			continue;
+		}
+		if (list->len)
+			buf_printf(&lists, "  %s:\n", *name);
+		vec_each (location, list) {
+			buf_add_str(&lists, "    - ");
+			buf_add_yaml_text(&lists, address_to_save(arena, location, manifest->dir));
+			buf_add_char(&lists, '\n');
+		}
+	}
+	if (lists.len)
+		buf_printf(out, "sources:\n%s", buf_str(&lists));
+}
+
+/* A top-level key's line with the indented ones below it; empty if the key is absent. */
+static struct span block_of(struct arena *arena, struct span document, const char *key)
+{
+	const char *start = span_find(document, arena_printf(arena, "\n%s:", key));
+	if (!start++)
+		return span_of("");
+	const char *end = start;
+	do
+		end = strchr(end, '\n') + 1;
+	while (*end == ' ');
+	return (struct span){ start, end - start };
+}
+
+const char *manifest_commented(struct arena *arena, const struct manifest *manifest)
+{
+	AUTO(buf) struct buf plain = BUF_INIT;
+	buf_printf(&plain, "\n%s", manifest_normalised(arena, manifest));
+	write_sources(&plain, arena, manifest);
+
+	AUTO(buf) struct buf out = BUF_INIT;
+	buf_printf(
+		&out,
+		"# Build and verify with: envbuild %s\n# Only 'gpus' is required. Paths are relative to this file.\n",
+		path_base(manifest->path));
+	for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
+		struct span block = block_of(arena, buf_span(&plain), sections[i].key);
+		if (block.len)
+			buf_printf(&out, "\n# %s\n" SPAN_FORMAT, sections[i].comment, SPAN_ARGS(block));
+		else if (sections[i].example)
+			buf_printf(&out, "\n# %s\n# %s: %s\n", sections[i].comment, sections[i].key,
+				   sections[i].example);
+	}
+	return arena_span(arena, buf_span(&out));
+}
