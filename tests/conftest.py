@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 from support.debs import runnable_base, tiny_base  # noqa: F401
+from support.project import Project
+from support.registry import registry  # noqa: F401
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 BUILD = (CHECKOUT / os.environ.get("ENVBUILD_BUILD", "build")).resolve()
@@ -55,6 +57,12 @@ class Envbuild:
 def envbuild(request, tmp_path):
     """Runs in tmp_path with a home and a cache of its own; a `real` test keeps the user's."""
     return Envbuild(tmp_path, real=request.node.get_closest_marker("real") is not None)
+
+
+@pytest.fixture
+def project(envbuild, request):
+    """On the tiny base, where nothing runs."""
+    return Project(envbuild, request.getfixturevalue("tiny_base"))
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,91 @@
+"""Images that others made, as a TARGET."""
+
+import hashlib
+import io
+import json
+import subprocess
+import tarfile
+
+import pytest
+from support.project import Project
+
+
+@pytest.fixture(scope="module")
+def built(envbuild_in, runnable_base, namespaces, tmp_path_factory):
+    project = Project(envbuild_in(tmp_path_factory.mktemp("unpack")), runnable_base)
+    project.build("--no-verify", env={"GREETING": "hello"})
+    return project
+
+
+def tar_of(*entries):
+    """Each entry is (name, content) or (name, tar type, link)."""
+    data = io.BytesIO()
+    with tarfile.open(fileobj=data, mode="w") as tar:
+        for name, *rest in entries:
+            info = tarfile.TarInfo(name)
+            if len(rest) == 2:
+                info.type, info.linkname = rest
+                tar.addfile(info)
+            else:
+                info.size = len(rest[0])
+                tar.addfile(info, io.BytesIO(rest[0]))
+    return data.getvalue()
+
+
+def with_layers(built, layout, *layers):
+    subprocess.run(["cp", "-r", built.output / "image", layout], check=True)
+
+    def read(descriptor):
+        return json.loads((layout / "blobs/sha256" / descriptor["digest"][7:]).read_text())
+
+    def store(content):
+        digest = hashlib.sha256(content).hexdigest()
+        (layout / "blobs/sha256" / digest).write_bytes(content)
+        return {"digest": f"sha256:{digest}", "size": len(content)}
+
+    index = json.loads((layout / "index.json").read_text())
+    manifest = read(index["manifests"][0])
+    config = read(manifest["config"])
+    for layer in map(store, layers):
+        manifest["layers"].append({"mediaType": "application/vnd.oci.image.layer.v1.tar", **layer})
+        config["rootfs"]["diff_ids"].append(layer["digest"])
+    manifest["config"] |= store(json.dumps(config).encode())
+    index["manifests"][0] |= store(json.dumps(manifest).encode())
+    (layout / "index.json").write_text(json.dumps(index))
+    return layout
+
+
+@pytest.mark.parametrize("transport", ["oci-archive", "docker-archive"])
+def test_archives_that_skopeo_writes(built, envbuild, tmp_path, transport):
+    archive = tmp_path / "image.tar"
+    subprocess.run(["skopeo", "copy", "-q", f"oci:{built.output}/image:latest", f"{transport}:{archive}"], check=True)
+    assert envbuild("run", archive, "--", "sh", "-c", "echo $GREETING").stdout == "hello\n"
+    assert not list((tmp_path / "cache/tmp").iterdir())
+
+
+def test_whiteouts_hide_only_what_lies_below(built, envbuild, tmp_path):
+    lower = tar_of(("data/gone", b""), ("data/kept", b""), ("data/dir/old", b""), ("data/dir/sub/old", b""))
+    upper = tar_of(("data/.wh.gone", b""), ("data/dir/sub/new", b""), ("data/dir/.wh..wh..opq", b""))
+    layout = with_layers(built, tmp_path / "layout", lower, upper)
+    seen = envbuild("run", layout, "--", "sh", "-c", "cd /data; echo * dir/* dir/sub/*").stdout
+    assert seen == "dir kept dir/sub dir/sub/new\n"
+
+
+def test_links_cannot_lead_a_layer_outside_its_tree(built, envbuild, tmp_path):
+    outside = tmp_path / "outside"
+    outside.mkdir()
+    (outside / "secret").write_text("mine")
+    through_symlink = tar_of(("door", tarfile.SYMTYPE, str(outside)), ("door/secret", b"x"), ("door/.wh.secret", b""))
+    envbuild("verify", with_layers(built, tmp_path / "a", through_symlink), "--static")
+    hard_link = tar_of(("door", tarfile.SYMTYPE, str(outside)), ("copy", tarfile.LNKTYPE, "door/secret"))
+    assert "cannot link" in envbuild("verify", with_layers(built, tmp_path / "b", hard_link), status=4).stderr
+    dots = tar_of(("../outside/secret", b"x"))
+    assert "leaves its tree" in envbuild("verify", with_layers(built, tmp_path / "c", dots), status=4).stderr
+    assert (outside / "secret").read_text() == "mine"
+
+
+def test_a_changed_blob_is_refused(built, envbuild, tmp_path):
+    layer = tar_of(("file", b"right"))
+    layout = with_layers(built, tmp_path / "layout", layer)
+    (layout / "blobs/sha256" / hashlib.sha256(layer).hexdigest()).write_bytes(tar_of(("file", b"wrong")))
+    assert "does not match its digest" in envbuild("verify", layout, status=4).stderr
