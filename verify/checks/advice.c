@@ -41,3 +41,18 @@ const char *advice_get_code(struct arena *arena, const char *package, const char
 		"`-gencode arch=compute_%d,code=sm_%d` (for a torch extension, `TORCH_CUDA_ARCH_LIST=%d.%d`).",
 		package, sm, advice_toolkit(arena, sm), sm, sm, sm / 10, sm % 10);
 }
+
+const char *advice_keep_when_pruning(struct arena *arena, int sm)
+{
+	int base = sm - sm % 10;
+	if (base == sm || !cubin_runs_on(base, sm))
+		return arena_printf(arena,
+				    "Use the library unpruned, or build every part of it with "
+				    "`-gencode arch=compute_%d,code=sm_%d`.",
+				    sm, sm);
+	return arena_printf(arena,
+			    "Keep sm_%d when pruning, since sm_%d uses that code too: "
+			    "`nvprune -gencode arch=compute_%d,code=sm_%d -gencode arch=compute_%d,code=sm_%d`. "
+			    "Or use the library unpruned.",
+			    base, sm, base, base, sm, sm);
+}

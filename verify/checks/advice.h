@@ -3,6 +3,8 @@
 #include "verify/fatbin/device_code.h"
 #include "verify/loader/object.h"
 
+#define NO_TARGET_GPU "no target GPU; name one with --gpu"
+
 /* "torch 2.5.1"; for a file that no package owns, its path. */
 const char *advice_subject(struct arena *arena, const struct distribution *owner, const char *path);
 /* "sm_80, sm_90a and compute_90" */
@@ -13,3 +15,5 @@ const char *advice_list(struct arena *arena, const struct strlist *items);
 const char *advice_toolkit(struct arena *arena, int sm);
 /* How to come by code for a GPU. `cuda` is the toolkit of the present build, or NULL. */
 const char *advice_get_code(struct arena *arena, const char *package, const char *cuda, int sm);
+/* For a static library whose device symbols are undefined for the GPU. */
+const char *advice_keep_when_pruning(struct arena *arena, int sm);

@@ -199,7 +199,7 @@ static int run_gpu_coverage(struct verification *verification, struct error *err
 			if (device->code.damage)
 				report_damage(verification, device);
 	if (expectation->gpus.len == 0)
-		return check_skip(verification, "no target GPU; name one with --gpu");
+		return check_skip(verification, NO_TARGET_GPU);
 
 	const char *driver = effective_driver(verification);
 	int newest_ptx = driver ? driver_newest_ptx(driver) : ANY_PTX;

@@ -167,7 +167,7 @@ static void judge_shadow(struct survey *survey, const struct object *library, co
 	if (!through || library_is_from_driver(soname) || report_blames(survey->verification->report, library->path) ||
 	    (family && strlist_has(&survey->mixed_families, family)))
 		return;
-	if (!library_wheel(arena, soname, 0) && !came_through_variable(survey, library))
+	if (!library_is_of_toolkit(soname) && !came_through_variable(survey, library))
 		return;
 	const struct object *meant =
 		library->owner && !came_through_variable(survey, library) ? NULL : shadowed_copy(survey, library);

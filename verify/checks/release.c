@@ -7,13 +7,6 @@
 /* site/nvidia/cublas/lib/libcublas.so.12 */
 enum { DEEPEST_WHEEL_LIBRARY = 4 };
 
-/* What follows ".so." */
-static const char *name_version(const char *name)
-{
-	const char *suffix = strstr(name, ".so.");
-	return suffix && dotted_valid(suffix + strlen(".so.")) ? suffix + strlen(".so.") : NULL;
-}
-
 /* `pip install --target` and plain unzipping leave the wheel's record beside its files. */
 static const char *release_from_stray_record(const struct environment *environment, const char *path)
 {
@@ -39,8 +32,8 @@ static const char *release_from_stray_record(const struct environment *environme
 
 const char *release_of_library(const struct environment *environment, const struct object *library)
 {
-	const char *in_name = name_version(path_base(library->path));
-	if (in_name && dotted_part_count(in_name) >= 3)
+	const char *in_name = library_version(path_base(library->path));
+	if (dotted_valid(in_name) && dotted_part_count(in_name) >= 3)
 		return in_name;
 	if (!library->owner)
 		return release_from_stray_record(environment, library->path);
@@ -62,13 +55,16 @@ const char *release_of_nccl(struct arena *arena, const struct object *library)
 	return banner_version(arena, banner_area(arena, library->bytes), "NCCL version ");
 }
 
+static const char *runtime_version(struct arena *arena, const char *soname)
+{
+	bool is_runtime = str_starts(soname, "libcudart") && str_is(library_stem(arena, soname), "libcudart");
+	return is_runtime && *library_version(soname) ? library_version(soname) : NULL;
+}
+
 const char *release_of_linked_cuda(struct arena *arena, const struct object *object)
 {
-	if (str_starts(object_name(object), "libcudart") &&
-	    str_is(library_stem(arena, object_name(object)), "libcudart"))
-		return name_version(object_name(object));
+	const char *version = runtime_version(arena, object_name(object));
 	vec_each (needed, &object->elf.needed)
-		if (str_starts(*needed, "libcudart") && str_is(library_stem(arena, *needed), "libcudart"))
-			return name_version(*needed);
-	return NULL;
+		version = version ?: runtime_version(arena, *needed);
+	return version;
 }

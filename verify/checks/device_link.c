@@ -1,0 +1,187 @@
+/* Do the static libraries with device code link for each target GPU? */
+#include "verify/fatbin/device_link.h"
+#include "common/file.h"
+#include "common/path.h"
+#include "verify/check.h"
+#include "verify/checks/advice.h"
+#include "verify/facts.h"
+#include <dirent.h>
+
+enum { DEEPEST_FOLDER = 8 };
+
+/* Large, and the distribution's own. */
+static const char *const unsearched[] = { "/dev", "/proc", "/sys", "/var", "/usr/include", "/usr/lib", "/usr/share" };
+
+struct search {
+	struct arena *arena;
+	const struct environment *environment;
+	struct map archives; /* real path -> NULL */
+};
+
+static void add_archive(struct search *search, const char *path)
+{
+	const char *real =
+		str_ends(path, ".a") ? path_resolve_in(search->arena, search->environment->root, path) : NULL;
+	if (real)
+		map_put(search->arena, &search->archives, real, NULL);
+}
+
+static bool is_searched(const struct search *search, const char *dir)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(unsearched); i++)
+		if (str_is(dir, unsearched[i]))
+			return false;
+	return !strlist_has(&search->environment->sites, dir);
+}
+
+DEFINE_POINTER_CLEANUP(folder, DIR, closedir)
+
+static void search_folder(struct search *search, const char *dir, int depth)
+{
+	const char *on_host = environment_file(search->environment, dir);
+	AUTO(folder) DIR *folder = on_host ? opendir(on_host) : NULL;
+	for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+		bool descend = entry->d_type == DT_DIR && entry->d_name[0] != '.' && depth > 0;
+		if (!descend && !str_ends(entry->d_name, ".a"))
+			continue;
+		const char *path = path_join(search->arena, dir, entry->d_name);
+		if (!descend)
+			add_archive(search, path);
+		else if (is_searched(search, path))
+			search_folder(search, path, depth - 1);
+	}
+}
+
+/* A venv checked in place shares its root with the whole host, of which only the linker's folders are its concern. */
+static struct strlist find_archives(struct arena *arena, const struct environment *environment)
+{
+	struct search search = { arena, environment };
+	vec_each (package, &environment->distributions)
+		vec_each (path, &package->files)
+			add_archive(&search, *path);
+	if (!str_is(environment->root, "/"))
+		search_folder(&search, "/", DEEPEST_FOLDER);
+	if (environment->prefix)
+		search_folder(&search, path_join(arena, environment->prefix, "lib"), 0);
+	struct strlist dirs = strlist_split(arena, pairs_get(&environment->env, "LIBRARY_PATH") ?: "", ":");
+	vec_each (dir, &dirs)
+		search_folder(&search, *dir, 0);
+
+	struct strlist archives = { 0 };
+	vec_each (archive, &search.archives)
+		strlist_add(arena, &archives, archive->key);
+	strlist_sort(&archives);
+	return archives;
+}
+
+static struct device_link try_link(const struct verification *verification, const char *path, int sm)
+{
+	struct arena *arena = verification->arena;
+	const char *file = environment_file(verification->environment, path);
+	const char *place =
+		facts_place(arena, verification->environment->cache, file, arena_printf(arena, "link-%d", sm));
+	const json_t *facts = facts_recall(arena, place);
+	if (json_object_get(facts, "has-code"))
+		return device_link_from_json(arena, facts);
+
+	AUTO(arena) struct arena mapping = ARENA_INIT;
+	struct error ignored = ERROR_INIT;
+	struct span archive;
+	if (!file || file_map(&archive, &mapping, file, &ignored) < 0)
+		return (struct device_link){ 0 };
+	struct device_link link = device_link_try(arena, archive, sm);
+	facts_keep(arena, place, json_keep(arena, device_link_to_json(&link)));
+	return link;
+}
+
+static bool has_shared_library(const struct distribution *package)
+{
+	vec_each (path, &package->files)
+		if (str_ends(*path, ".so") || strstr(path_base(*path), ".so."))
+			return true;
+	return false;
+}
+
+static enum severity severity_of(const struct expectation *expectation, const struct distribution *owner,
+				 const struct device_link *link)
+{
+	/* An archive that only came along with a shared library, and leaves out a GPU as a whole, harms few. */
+	bool came_along = owner && has_shared_library(owner) && !link->damage && link->undefined.len == 0;
+	return expectation->nvcc || (expectation->jit && !came_along) ? SEVERITY_ERROR : SEVERITY_WARNING;
+}
+
+static void describe_undefined(struct finding *finding, struct arena *arena, const struct device_link *link,
+			       struct gpu gpu)
+{
+	size_t count = link->undefined.len;
+	const char *cause = link->built_for.len == 0 ? "the code that defined them was pruned away"
+						     : arena_printf(arena, "they exist only as %s code",
+								    advice_list(arena, &link->built_for));
+	finding->symbols = link->undefined;
+	finding->message = arena_printf(arena,
+					"%s does not link for %s: nvlink would find %zu of its own device symbols "
+					"undefined, because %s.",
+					path_base(finding->file), gpu_label(arena, gpu), count, cause);
+	finding->fix = advice_keep_when_pruning(arena, gpu.sm);
+}
+
+static void report_link(struct verification *verification, const char *path, const struct device_link *link,
+			struct gpu gpu)
+{
+	struct arena *arena = verification->arena;
+	const struct distribution *owner = environment_owner(verification->environment, path);
+	struct finding finding = {
+		.code = "device-link",
+		.severity = severity_of(verification->expectation, owner, link),
+		.package = owner ? owner->name : NULL,
+		.file = path,
+		.library = path_base(path),
+		.sm = link->damage ? 0 : gpu.sm,
+	};
+	if (link->damage) {
+		finding.message = arena_printf(arena, "%s is damaged: %s.", path_base(path), link->damage);
+		finding.fix = arena_printf(arena, "Install %s again.", advice_subject(arena, owner, path));
+	} else if (link->undefined.len > 0) {
+		describe_undefined(&finding, arena, link, gpu);
+	} else if (link->built_for.len == 0) {
+		finding.message = arena_printf(arena, "All the device code of %s was pruned away.", path_base(path));
+		finding.fix = advice_keep_when_pruning(arena, gpu.sm);
+	} else {
+		finding.message =
+			arena_printf(arena, "%s has no device code to link for %s: it was built for %s.",
+				     path_base(path), gpu_label(arena, gpu), advice_list(arena, &link->built_for));
+		finding.fix = advice_get_code(arena, owner ? owner->name : path_base(path), NULL, gpu.sm);
+	}
+	report_add(verification->report, finding);
+}
+
+/* Returns whether the archive has device code. */
+static bool judge_archive(struct verification *verification, const char *path)
+{
+	const struct gpus *gpus = &verification->expectation->gpus;
+	if (gpus->len == 0)
+		return try_link(verification, path, 0).has_code;
+	vec_each (gpu, gpus) {
+		struct device_link link = try_link(verification, path, gpu->sm);
+		if (!link.has_code && !link.damage)
+			return false;
+		if (gpus_find(gpus, gpu->sm) == gpu && (link.damage || !link.runs || link.undefined.len > 0))
+			report_link(verification, path, &link, *gpu);
+		if (link.damage)
+			break;
+	}
+	return true;
+}
+
+static int run_device_link(struct verification *verification, struct error *err)
+{
+	struct strlist archives = find_archives(verification->arena, verification->environment);
+	bool any = false;
+	vec_each (path, &archives)
+		any |= judge_archive(verification, *path);
+	if (!any)
+		return check_not_applicable(verification, "no static library has device code");
+	return verification->expectation->gpus.len > 0 ? 0 : check_skip(verification, NO_TARGET_GPU);
+}
+
+const struct check check_device_link = { .name = "device-link", .run = run_device_link };
