@@ -50,20 +50,24 @@ static void assume_architectures(struct compiler *compiler, struct arena *arena)
 			vec_push(arena, &compiler->sms, capability->sm);
 }
 
-struct compiler compiler_read(struct arena *arena, const char *path)
+struct compiler compiler_parse(struct arena *arena, struct span file)
 {
-	AUTO(arena) struct arena mapping = ARENA_INIT;
-	struct error ignored = ERROR_INIT;
-	struct compiler compiler = { 0 };
-	struct span file;
-	if (!path || file_map(&file, &mapping, path, &ignored) < 0)
-		return compiler;
-	struct span constants = banner_area(&mapping, file);
-	compiler.release = compiler_release_in(arena, constants);
+	struct span constants = banner_area(arena, file);
+	struct compiler compiler = { .release = compiler_release_in(arena, constants) };
 	read_architectures(&compiler, arena, constants);
 	if (compiler.sms.len == 0 && compiler.release && cuda_paired_driver(compiler.release))
 		assume_architectures(&compiler, arena);
 	return compiler;
+}
+
+struct compiler compiler_read(struct arena *arena, const char *path)
+{
+	AUTO(arena) struct arena mapping = ARENA_INIT;
+	struct error ignored = ERROR_INIT;
+	struct span file;
+	if (!path || file_map(&file, &mapping, path, &ignored) < 0)
+		return (struct compiler){ 0 };
+	return compiler_parse(arena, file);
 }
 
 struct compiler compiler_in(const struct environment *environment, const char *path)
@@ -87,7 +91,7 @@ struct compiler compiler_in(const struct environment *environment, const char *p
 	return compiler;
 }
 
-struct triton_ptxas triton_ptxas_for(struct arena *arena, const char *root, const char *triton_dir, int sm)
+bool triton_ptxas_choice(struct triton_ptxas *out, struct arena *arena, const char *triton_dir, int sm, size_t index)
 {
 	static const struct {
 		const char *variable, *file;
@@ -99,9 +103,20 @@ struct triton_ptxas triton_ptxas_for(struct arena *arena, const char *root, cons
 		{ "TRITON_PTXAS_PATH", "third_party/cuda/bin/ptxas" }, /* before 3.0 */
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(choices); i++) {
-		const char *path = path_join(arena, triton_dir, choices[i].file);
-		if (sm >= choices[i].first_sm && path_resolve_in(arena, root, path))
-			return (struct triton_ptxas){ choices[i].variable, path };
+		if (sm >= choices[i].first_sm && index-- == 0) {
+			*out = (struct triton_ptxas){ choices[i].variable,
+						      path_join(arena, triton_dir, choices[i].file) };
+			return true;
+		}
 	}
+	return false;
+}
+
+struct triton_ptxas triton_ptxas_for(struct arena *arena, const char *root, const char *triton_dir, int sm)
+{
+	struct triton_ptxas choice;
+	for (size_t index = 0; triton_ptxas_choice(&choice, arena, triton_dir, sm, index); index++)
+		if (path_resolve_in(arena, root, choice.bundled))
+			return choice;
 	return (struct triton_ptxas){ .variable = "TRITON_PTXAS_PATH" };
 }

@@ -7,6 +7,7 @@ struct compiler {
 	VEC(int) sms;	     /* the architectures that it names, ascending; empty for any other kind of file */
 };
 
+struct compiler compiler_parse(struct arena *arena, struct span file);
 /* `path` is on this host. A file that cannot be read gives an empty result. */
 struct compiler compiler_read(struct arena *arena, const char *path);
 /* The same for a path inside the environment, through its cache. */
@@ -21,4 +22,7 @@ struct triton_ptxas {
 	const char *bundled;  /* inside the tree; NULL if this Triton has none */
 };
 
+/* The places where some Triton keeps it, in order of precedence; false past the last. */
+bool triton_ptxas_choice(struct triton_ptxas *out, struct arena *arena, const char *triton_dir, int sm, size_t index);
+/* The first of those that exists. */
 struct triton_ptxas triton_ptxas_for(struct arena *arena, const char *root, const char *triton_dir, int sm);

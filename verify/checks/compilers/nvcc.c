@@ -66,12 +66,20 @@ static void require_matching_parts(const struct nvcc *nvcc)
 			reads, reads));
 }
 
-/* Debian's g++ is a link to x86_64-linux-gnu-g++-12. 0 if the name does not tell. */
+/* Debian's g++ is a link to x86_64-linux-gnu-g++-12; others tell by their lib/gcc/TRIPLET/VERSION. 0 if unknown. */
 static int gcc_major(const struct environment *environment, const char *compiler)
 {
-	const char *name = path_base(environment_file(environment, compiler));
+	struct arena *arena = environment->arena;
+	const char *real = path_resolve_in(arena, environment->root, compiler), *name = path_base(real ?: compiler);
 	const char *version = strstr(name, "g++-") ?: strstr(name, "gcc-");
-	return version ? dotted_part(version + strlen("g++-"), 0) : 0;
+	if (version)
+		return dotted_part(version + strlen("g++-"), 0);
+	const char *dir = path_join(arena, path_dir(arena, path_dir(arena, real ?: compiler)), "lib/gcc");
+	struct strlist triplets = environment_list(environment, arena, dir);
+	if (triplets.len != 1 || strstr(name, "clang"))
+		return 0;
+	struct strlist versions = environment_list(environment, arena, path_join(arena, dir, triplets.items[0]));
+	return versions.len == 1 ? dotted_part(versions.items[0], 0) : 0;
 }
 
 static int newest_accepted_gcc(const struct nvcc *nvcc)
