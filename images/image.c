@@ -151,11 +151,9 @@ int image_open_layout(struct image *out, struct arena *arena, const char *locati
 	return 0;
 }
 
-static int pull_manifest(struct image *image, struct arena *arena, const char *reference, struct error *err)
+static int pull_manifest(struct image *image, struct arena *arena, struct error *err)
 {
 	struct span content;
-	if (registry_open(&image->registry, arena, reference, false, err) < 0)
-		return -1;
 	const char *name = registry_reference(image->registry)->name;
 	int status = registry_get_manifest(&image->manifest, &content, arena, image->registry, name, err);
 	if (status != 0)
@@ -167,7 +165,9 @@ int image_open_registry(struct image *out, struct arena *arena, const char *refe
 			const struct platform *platform, struct error *err)
 {
 	*out = (struct image){ .blob_dir = blob_dir };
-	if (pull_manifest(out, arena, reference, err) < 0 || read_manifest(out, arena, platform, err) < 0)
+	if (registry_open(&out->registry, arena, reference, false, err) < 0)
+		return -1;
+	if (pull_manifest(out, arena, err) < 0 || read_manifest(out, arena, platform, err) < 0)
 		return error_wrap(err, "pulling '%s'", reference);
 	return 0;
 }
