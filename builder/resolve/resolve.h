@@ -29,3 +29,12 @@ MUST_CHECK int resolve_packages(struct resolution *resolution, struct error *err
 MUST_CHECK int resolve_toolkit(struct resolution *resolution, struct error *err);
 /* What the KIND_SOURCE packages need in order to be built. */
 MUST_CHECK int resolve_build_tools(struct resolution *resolution, struct error *err);
+
+struct locked_packages {
+	VEC_FIELDS(struct locked_package);
+};
+
+/* Wheels for a list of PEP 508 requirements, apart from the venv's but at its versions where those will do. They have
+ * ROLE_BUILD, and are not added to the lock. */
+MUST_CHECK int resolve_build_requirements(struct locked_packages *out, const struct resolution *resolution,
+					  const struct strlist *requirements, struct error *err);

@@ -1,39 +1,6 @@
 #include "builder/resolve/python/requirement.h"
 #include "common/path.h"
 #include "common/url.h"
-#include <ctype.h>
-
-static bool is_name_separator(char character)
-{
-	return character == '-' || character == '_' || character == '.';
-}
-
-char *project_name_normalise(struct arena *arena, struct span name)
-{
-	char *normal = arena_array(arena, char, name.len + 1);
-	size_t len = 0;
-	for (size_t i = 0; i < name.len; i++) {
-		if (!is_name_separator(name.data[i]))
-			normal[len++] = tolower((unsigned char)name.data[i]);
-		else if (i == 0 || !is_name_separator(name.data[i - 1]))
-			normal[len++] = '-';
-	}
-	return normal;
-}
-
-static size_t name_length(struct span text)
-{
-	size_t len = 0;
-	while (len < text.len && (isalnum((unsigned char)text.data[len]) || is_name_separator(text.data[len])))
-		len++;
-	return len;
-}
-
-bool project_name_valid(struct span name)
-{
-	return name.len && name_length(name) == name.len && !is_name_separator(name.data[0]) &&
-	       !is_name_separator(name.data[name.len - 1]);
-}
 
 static int parse_extras(struct strlist *out, struct arena *arena, struct span list, struct error *err)
 {
@@ -73,7 +40,7 @@ static int parse_conditions(struct requirement *out, struct arena *arena, struct
 
 static int parse_named(struct requirement *out, struct arena *arena, struct span text, struct error *err)
 {
-	struct span name = span_slice(text, 0, name_length(text));
+	struct span name = span_slice(text, 0, project_name_length(text));
 	if (!project_name_valid(name))
 		return error_set(err, ERR_INPUT, "it does not begin with a package's name");
 	out->name = project_name_normalise(arena, name);
@@ -118,7 +85,7 @@ static const char *name_in_location(struct arena *arena, const char *location)
 	const char *egg = fragment ? strstr(fragment, "egg=") : NULL;
 	if (egg) {
 		struct span name = span_of(egg + strlen("egg="));
-		name.len = name_length(name);
+		name.len = project_name_length(name);
 		return project_name_valid(name) ? project_name_normalise(arena, name) : NULL;
 	}
 	struct wheel_name wheel;
@@ -127,10 +94,7 @@ static const char *name_in_location(struct arena *arena, const char *location)
 
 const char *location_file_name(struct arena *arena, const char *location)
 {
-	if (!url_has_scheme(location))
-		return path_base(location);
-	const char *bare = arena_span(arena, (struct span){ location, strcspn(location, "?#") });
-	return path_base(url_decode(arena, span_of(path_base(bare))));
+	return path_base(url_has_scheme(location) ? url_file_name(arena, location) : location);
 }
 
 int requirement_parse_entry(struct requirement *out, struct arena *arena, const char *text, struct error *err)

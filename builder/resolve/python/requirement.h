@@ -2,6 +2,7 @@
 /* Requirements such as "web[fast]>=2; python_version < '3.12'" (PEP 508). */
 #include "builder/resolve/python/marker.h"
 #include "builder/resolve/python/specifier.h"
+#include "common/project_name.h"
 
 struct requirement {
 	const char *name;      /* normalised */
@@ -14,10 +15,6 @@ struct requirement {
 struct requirements {
 	VEC_FIELDS(struct requirement);
 };
-
-/* Lower case, with one "-" for each run of "-", "_" and "." (PEP 503). */
-char *project_name_normalise(struct arena *arena, struct span name);
-bool project_name_valid(struct span name);
 
 /* Failures are ERR_INPUT. */
 MUST_CHECK int requirement_parse(struct requirement *out, struct arena *arena, const char *text, struct error *err);

@@ -37,8 +37,7 @@ static void add_file(struct page_reader *reader, struct project_file *file, cons
 	struct span address, fragment;
 	span_cut(span_of(link), "#", &address, &fragment);
 	if (!file->file)
-		file->file =
-			location_file_name(scratch, arena_printf(scratch, "file:/" SPAN_FORMAT, SPAN_ARGS(address)));
+		file->file = url_file_name(scratch, link);
 	if (!project_file_identify(file, scratch, reader->project->name))
 		return;
 	file->url = url_resolve(scratch, reader->base_url, arena_span(scratch, address));
