@@ -6,3 +6,4 @@
 char *project_name_normalise(struct arena *arena, struct span name);
 /* How much of the start of `text` can be part of a name. */
 size_t project_name_length(struct span text);
+bool project_name_valid(struct span name);

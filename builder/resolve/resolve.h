@@ -8,6 +8,9 @@ struct resolve_options {
 	int64_t as_of;			 /* as in the manifest; the earlier of the two counts */
 };
 
+/* Whether `upgrade_packages` has this name, in any spelling. */
+bool resolve_upgrades(const struct resolve_options *options, const char *name);
+
 MUST_CHECK int resolve_manifest(struct lock *out, struct arena *arena, const struct builder *builder,
 				const struct resolve_options *options, struct error *err);
 

@@ -61,3 +61,16 @@ int metadata_parse(struct metadata *out, struct arena *arena, struct span text, 
 	out->requirements_static = binding && !dynamic;
 	return 0;
 }
+
+int metadata_add_conditional(struct metadata *metadata, struct arena *arena, struct span text, const char *condition,
+			     struct error *err)
+{
+	struct span plain, marker;
+	const char *line = arena_span(arena, text);
+	if (condition && span_cut(text, ";", &plain, &marker))
+		line = arena_printf(arena, SPAN_FORMAT " ; (" SPAN_FORMAT ") and %s", SPAN_ARGS(plain),
+				    SPAN_ARGS(marker), condition);
+	else if (condition)
+		line = arena_printf(arena, "%s ; %s", line, condition);
+	return metadata_add_requirement(metadata, arena, line, err);
+}

@@ -15,3 +15,6 @@ struct metadata {
 MUST_CHECK int metadata_parse(struct metadata *out, struct arena *arena, struct span text, struct error *err);
 MUST_CHECK int metadata_add_requirement(struct metadata *metadata, struct arena *arena, const char *text,
 					struct error *err);
+/* Adds a requirement that holds only under a further marker (or NULL). */
+MUST_CHECK int metadata_add_conditional(struct metadata *metadata, struct arena *arena, struct span text,
+					const char *condition, struct error *err);

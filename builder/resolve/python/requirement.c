@@ -114,3 +114,12 @@ int requirement_parse_entry(struct requirement *out, struct arena *arena, const 
 	out->name = name_in_location(arena, out->url);
 	return 0;
 }
+
+bool requirement_applies(const struct requirement *requirement, const struct python_target *target,
+			 const struct strlist *extras)
+{
+	vec_each (extra, extras)
+		if (marker_holds(requirement->marker, target, *extra))
+			return true;
+	return marker_holds(requirement->marker, target, NULL);
+}

@@ -26,3 +26,6 @@ MUST_CHECK int requirement_parse_entry(struct requirement *out, struct arena *ar
 				       struct error *err);
 /* The last part of a path or URL, decoded. */
 const char *location_file_name(struct arena *arena, const char *location);
+/* Whether its marker holds without an extra, or with any of these. */
+bool requirement_applies(const struct requirement *requirement, const struct python_target *target,
+			 const struct strlist *extras);

@@ -59,14 +59,15 @@ const struct project_file *project_best_wheel(const struct project *project, con
 					      const struct python_target *target, int64_t as_of);
 
 /* From the store, else served beside the wheel, else by range request, else from the whole wheel. */
-MUST_CHECK int wheel_read_metadata(struct metadata *out, struct arena *arena, const struct store *store,
-				   const struct project_file *wheel, struct error *err);
+MUST_CHECK int remote_wheel_metadata(struct metadata *out, struct arena *arena, const struct store *store,
+				     const struct project_file *wheel, struct error *err);
 /* The same, but returns 1 instead of downloading the whole wheel. */
-MUST_CHECK int wheel_peek_metadata(struct metadata *out, struct arena *arena, const struct store *store,
-				   const struct project_file *wheel, struct error *err);
+MUST_CHECK int remote_wheel_peek_metadata(struct metadata *out, struct arena *arena, const struct store *store,
+					  const struct project_file *wheel, struct error *err);
 /* The lock's entry for a file. Where the index gave no hash, downloads it. */
 MUST_CHECK int project_file_lock(struct locked_package *out, struct arena *arena, const struct store *store,
 				 const char *name, const struct project_file *file, enum package_role role,
 				 struct error *err);
 /* The target that a lock describes, once its Python is chosen. */
 struct python_target python_target_of(const struct lock *lock);
+#define wheel_read_metadata remote_wheel_metadata

@@ -186,14 +186,14 @@ static int read_metadata(struct metadata *out, struct arena *arena, const struct
 	return 0;
 }
 
-int wheel_read_metadata(struct metadata *out, struct arena *arena, const struct store *store,
-			const struct project_file *wheel, struct error *err)
+int remote_wheel_metadata(struct metadata *out, struct arena *arena, const struct store *store,
+			  const struct project_file *wheel, struct error *err)
 {
 	return read_metadata(out, arena, store, wheel, WHOLE_DOWNLOAD_ALLOWED, err);
 }
 
-int wheel_peek_metadata(struct metadata *out, struct arena *arena, const struct store *store,
-			const struct project_file *wheel, struct error *err)
+int remote_wheel_peek_metadata(struct metadata *out, struct arena *arena, const struct store *store,
+			       const struct project_file *wheel, struct error *err)
 {
 	return read_metadata(out, arena, store, wheel, WHOLE_DOWNLOAD_REFUSED, err);
 }

@@ -1,0 +1,178 @@
+#include "builder/resolve/frameworks/nvidia_wheels.h"
+#include "builder/resolve/frameworks/hardware.h"
+#include "common/dotted.h"
+
+#define TOOLKIT_WHEEL "cuda-toolkit"
+#define NCCL_WHEEL "nvidia-nccl-cu"
+
+enum { FIRST_MAJOR_ON_PYPI = 11, FIRST_MAJOR_WITHOUT_SUFFIX = 13, LAST_IMAGINABLE_MAJOR = 20 };
+
+/* The parts whose versions begin with the toolkit's X.Y. */
+static const char *const core_parts[] = { "cuda-runtime", "cuda-nvrtc", "cuda-nvcc", "cuda-cupti",
+					  "cuda-crt",	  "cuda-cccl",	"nvvm",	     "nvjitlink" };
+
+const char *nvidia_wheel_name(struct arena *arena, const char *part, int major)
+{
+	if (major >= FIRST_MAJOR_WITHOUT_SUFFIX)
+		return arena_printf(arena, "nvidia-%s", part);
+	return arena_printf(arena, "nvidia-%s-cu%d", part, major);
+}
+
+static bool tells_cuda(const char *name)
+{
+	return str_is(name, TOOLKIT_WHEEL) || str_starts(name, "nvidia-cuda-runtime");
+}
+
+const char *nvidia_pinned_cuda(struct arena *arena, const struct metadata *metadata, const struct python_target *target)
+{
+	vec_each (requirement, &metadata->requirements) {
+		if (!tells_cuda(requirement->name) || !marker_holds(requirement->marker, target, NULL))
+			continue;
+		vec_each (clause, &requirement->specifier.clauses)
+			if (clause->comparison != COMPARE_UNEQUAL && clause->comparison != COMPARE_BELOW &&
+			    clause->version.release.len > 1)
+				return cuda_series(arena, clause->version.text);
+	}
+	return NULL;
+}
+
+const char *nvidia_selected_cuda(struct arena *arena, const struct selection *selection, const char *wanted)
+{
+	const char *newest = NULL;
+	vec_each (selected, selection) {
+		const char *version = selected->release->version.text;
+		if (tells_cuda(selected->name) && (!wanted || dotted_within(version, wanted)) &&
+		    (!newest || dotted_compare(version, newest) > 0))
+			newest = version;
+	}
+	return cuda_series(arena, newest);
+}
+
+const struct selected *nvidia_selected_nccl(struct arena *arena, const struct selection *selection, const char *cuda)
+{
+	const char *prefix = cuda ? arena_printf(arena, NCCL_WHEEL "%d", dotted_part(cuda, 0)) : NCCL_WHEEL;
+	vec_each (selected, selection)
+		if (str_starts(selected->name, prefix))
+			return selected;
+	return NULL;
+}
+
+static const char *cuda_as_asker(struct arena *arena, const char *cuda)
+{
+	return arena_printf(arena, "CUDA %s", cuda);
+}
+
+void nvidia_constrain_core(struct request *request, struct arena *arena, const char *cuda)
+{
+	const char *asker = cuda_as_asker(arena, cuda);
+	demands_add(arena, &request->constraints, asker, TOOLKIT_WHEEL "==%s.*", cuda);
+	for (size_t i = 0; i < ARRAY_SIZE(core_parts); i++)
+		demands_add(arena, &request->constraints, asker, "%s==%s.*",
+			    nvidia_wheel_name(arena, core_parts[i], dotted_part(cuda, 0)), cuda);
+}
+
+int nvidia_constrain_all(struct request *request, const struct stack_search *search, const char *cuda,
+			 struct error *err)
+{
+	struct arena *arena = search->arena;
+	const struct releases *releases;
+	const struct description *toolkit = NULL;
+	nvidia_constrain_core(request, arena, cuda_series(arena, cuda));
+	if (catalog_releases(&releases, search->catalog, request, TOOLKIT_WHEEL, err) < 0)
+		return -1;
+	const struct release *best = NULL;
+	vec_each (release, releases)
+		if (!release->obstacle && dotted_within(release->version.text, cuda) &&
+		    (!best ||
+		     request_merit(request, TOOLKIT_WHEEL, release) > request_merit(request, TOOLKIT_WHEEL, best)))
+			best = release;
+	if (best && catalog_describe(&toolkit, search->catalog, best, err) < 0)
+		return -1;
+	if (!toolkit || toolkit->defect)
+		return 0;
+	const struct metadata *metadata = &toolkit->project.metadata;
+	vec_each (pin, &metadata->requirements)
+		if (requirement_applies(pin, &search->catalog->rules.target, &metadata->extras))
+			demands_add(arena, &request->constraints, cuda_as_asker(arena, best->version.text), "%s%s",
+				    pin->name, pin->specifier.text);
+	return 0;
+}
+
+static bool is_nvidias(const char *name)
+{
+	return str_starts(name, "nvidia-") || str_is(name, TOOLKIT_WHEEL);
+}
+
+static bool is_aligned(struct arena *arena, const struct selection *selection, const char *cuda)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(core_parts); i++) {
+		const struct selected *part =
+			selection_find(selection, nvidia_wheel_name(arena, core_parts[i], dotted_part(cuda, 0)));
+		if (part && !dotted_within(part->release->version.text, cuda))
+			return false;
+	}
+	return true;
+}
+
+int nvidia_align(struct selection *selection, const struct stack_search *search, const char *cuda, bool with_libraries,
+		 struct error *err)
+{
+	if (is_aligned(search->arena, selection, cuda))
+		return 0;
+	struct request *request = selection_hold(search->arena, selection, is_nvidias);
+	if (!with_libraries)
+		nvidia_constrain_core(request, search->arena, cuda);
+	else if (nvidia_constrain_all(request, search, cuda, err) < 0)
+		return -1;
+	struct selection aligned;
+	if (selection_solve(&aligned, search->arena, search->catalog, request, err) == 0)
+		*selection = aligned;
+	else if (err->kind != ERR_RESOLVE)
+		return -1;
+	return 0;
+}
+
+static void demand_nccl(struct demands *demands, struct arena *arena, int major, const char *nccl)
+{
+	demands_add(arena, demands, "the manifest's 'nccl'", NCCL_WHEEL "%d==%s%s", major, nccl,
+		    dotted_part_count(nccl) > 2 ? "" : ".*");
+}
+
+void nvidia_replace_nccl(struct request *request, struct arena *arena, const char *nccl)
+{
+	for (int major = FIRST_MAJOR_ON_PYPI; major <= LAST_IMAGINABLE_MAJOR; major++)
+		demand_nccl(&request->replacements, arena, major, nccl);
+}
+
+static void note_replaced_pins(struct stack *stack, const struct stack_search *search, const struct selected *nccl)
+{
+	vec_each (selected, &stack->selection)
+		vec_each (requirement, &selected->description->project.metadata.requirements)
+			if (str_is(requirement->name, nccl->name) &&
+			    requirement_applies(requirement, &search->catalog->rules.target, &selected->extras) &&
+			    !specifier_accepts(&requirement->specifier, &nccl->release->version))
+				strlist_add_once(search->arena, &stack->notes,
+						 arena_printf(search->arena,
+							      "NCCL %s replaces the pin of %s %s, which is %s%s",
+							      nccl->release->version.text, selected->name,
+							      selected->release->version.text, requirement->name,
+							      requirement->specifier.text));
+}
+
+int nvidia_complete_nccl(struct stack *stack, const struct stack_search *search, struct error *err)
+{
+	struct arena *arena = search->arena;
+	const struct selected *nccl = nvidia_selected_nccl(arena, &stack->selection, stack->cuda);
+	if (nccl) {
+		note_replaced_pins(stack, search, nccl);
+		return 0;
+	}
+	int major = dotted_part(stack->cuda, 0);
+	if (major < FIRST_MAJOR_ON_PYPI)
+		return error_set(err, ERR_RESOLVE,
+				 "'nccl' needs CUDA %d or later, for which NVIDIA publishes it as a wheel",
+				 FIRST_MAJOR_ON_PYPI);
+	struct request *request = request_copy(arena, stack->selection.request);
+	demand_nccl(&request->wanted, arena, major, search->manifest->nccl);
+	return selection_solve(&stack->selection, arena, search->catalog, request, err);
+}

@@ -1,0 +1,28 @@
+#pragma once
+/* NVIDIA's wheels among a venv's packages: which CUDA they amount to, keeping them to one release, and NCCL. */
+#include "builder/resolve/frameworks/framework.h"
+
+/* "nvidia-cublas-cu12" for "cublas" and 12; from CUDA 13 the toolkit's wheels have no suffix. */
+const char *nvidia_wheel_name(struct arena *arena, const char *part, int major);
+/* The X.Y that a package's requirements fix, or NULL. */
+const char *nvidia_pinned_cuda(struct arena *arena, const struct metadata *metadata,
+			       const struct python_target *target);
+/* The X.Y of the selected CUDA runtime within `wanted` (NULL: the newest), or NULL. */
+const char *nvidia_selected_cuda(struct arena *arena, const struct selection *selection, const char *wanted);
+/* The selected NCCL that goes with this CUDA (which may be NULL), or NULL. */
+const struct selected *nvidia_selected_nccl(struct arena *arena, const struct selection *selection, const char *cuda);
+
+/* Holds the runtime and the compilers to the series X.Y. */
+void nvidia_constrain_core(struct request *request, struct arena *arena, const char *cuda);
+/* Also holds the libraries, whose versions say nothing of CUDA's, to those of the newest toolkit release within X.Y or
+ * X.Y.Z. The cuda-toolkit wheel lists them. */
+MUST_CHECK int nvidia_constrain_all(struct request *request, const struct stack_search *search, const char *cuda,
+				    struct error *err);
+/* Moves NVIDIA's wheels, and nothing else, to the series X.Y if all requirements allow it. */
+MUST_CHECK int nvidia_align(struct selection *selection, const struct stack_search *search, const char *cuda,
+			    bool with_libraries, struct error *err);
+
+/* Makes the manifest's `nccl` stand in for every package's own requirement. */
+void nvidia_replace_nccl(struct request *request, struct arena *arena, const char *nccl);
+/* Adds the manifest's `nccl` if no package brought it, and notes whose pin it replaced. */
+MUST_CHECK int nvidia_complete_nccl(struct stack *stack, const struct stack_search *search, struct error *err);

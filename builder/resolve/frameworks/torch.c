@@ -1,0 +1,339 @@
+/* torch has a build for each of several CUDAs. One of them is on PyPI, and the others on PyTorch's own index, which is
+ * asked only when no release on PyPI meets the request. */
+#include "builder/resolve/frameworks/framework.h"
+#include "builder/resolve/frameworks/hardware.h"
+#include "builder/resolve/frameworks/torch_builds.h"
+#include "common/dotted.h"
+#include "common/url.h"
+
+#define TORCH "torch"
+#define PYTORCH_HOST "download.pytorch.org"
+
+/* Older builds are not worth probing for. */
+#define OLDEST_PROBED_CUDA "11.8"
+
+struct passed_over {
+	struct version version;
+	const char *reason;
+};
+
+struct torch_search {
+	const struct stack_search *stack;
+	struct arena *arena;
+	const struct manifest *manifest;
+	const struct request *request;
+	const char *label;		     /* that the manifest spells out, as in torch==2.8.0+cu126; or NULL */
+	VEC(struct passed_over) passed_over; /* on PyPI */
+};
+
+struct attempt {
+	struct torch_search *search;
+	const char *build; /* NULL for PyPI's */
+	bool any_cuda;
+};
+
+static const char *wheel_cuda(const struct attempt *attempt, const struct version *version,
+			      const struct metadata *metadata)
+{
+	struct arena *arena = attempt->search->arena;
+	return torch_cuda_of_label(arena, attempt->build)
+		       ?: torch_wheel_cuda(arena, version, metadata, &attempt->search->stack->catalog->rules.target);
+}
+
+static const char *torch_misfit(const struct attempt *attempt, const struct version *version,
+				const struct metadata *metadata)
+{
+	const struct torch_search *search = attempt->search;
+	const char *cuda = wheel_cuda(attempt, version, metadata);
+	if (cuda)
+		return torch_build_misfit(search->arena, search->manifest, version, cuda);
+	if (search->label)
+		return NULL;
+	if (str_is(version->local, "cpu") || (!version->local && torch_builds_known(search->arena, version).len))
+		return arena_printf(search->arena, "is built without CUDA for %s",
+				    search->manifest->image.platform->name);
+	return search->manifest->cuda ? "does not say which CUDA it is built for" : NULL;
+}
+
+/* torchaudio 2.11.0 names no torch, yet it loads only with its own or a later one. */
+static void tie_torchaudio(const struct torch_search *search, const struct version *version, struct metadata *metadata)
+{
+	vec_each (requirement, &metadata->requirements)
+		if (str_is(requirement->name, TORCH))
+			return;
+	struct demands implied = { 0 };
+	demands_add(search->arena, &implied, NULL, TORCH ">=%d.%d", dotted_part(version->text, 0),
+		    dotted_part(version->text, 1));
+	vec_push(search->arena, &metadata->requirements, implied.items[0].requirement);
+}
+
+static const char *vet_release(void *context, struct arena *arena, const char *name, const struct release *release,
+			       struct metadata *metadata)
+{
+	const struct attempt *attempt = context;
+	struct torch_search *search = attempt->search;
+	if (str_is(name, "torchaudio") && !request_pins(search->request, name))
+		tie_torchaudio(search, &release->version, metadata);
+	if (!str_is(name, TORCH) || release->direct || attempt->any_cuda)
+		return NULL;
+	const char *misfit = torch_misfit(attempt, &release->version, metadata);
+	if (misfit && !attempt->build)
+		vec_push(arena, &search->passed_over, (struct passed_over){ release->version, misfit });
+	return misfit;
+}
+
+static int try_attempt(struct stack *out, struct attempt plan, struct error *err)
+{
+	struct torch_search *search = plan.search;
+	struct attempt *attempt = arena_new(search->arena, struct attempt);
+	*attempt = plan;
+	struct request *request = request_copy(search->arena, search->request);
+	request->torch_build = attempt->build;
+	request->vetting = (struct vetting){ vet_release, attempt };
+	*out = (struct stack){ .package = search->manifest->framework ? TORCH : NULL };
+	if (selection_solve(&out->selection, search->arena, search->stack->catalog, request, err) < 0)
+		return -1;
+	const struct selected *torch = selection_find(&out->selection, TORCH);
+	if (torch)
+		out->cuda = wheel_cuda(attempt, &torch->release->version, &torch->description->project.metadata);
+	return 0;
+}
+
+static const char *spelled_label(const struct request *request)
+{
+	const struct demands *lists[] = { &request->overrides, &request->wanted, &request->constraints };
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
+		vec_each (demand, lists[i]) {
+			const struct version *pin = specifier_pin(&demand->requirement.specifier);
+			if (pin && pin->local && torch_kinship(demand->requirement.name) == TORCH_ALWAYS_MATCHED)
+				return pin->local;
+		}
+	}
+	return NULL;
+}
+
+static bool is_listed(const struct torch_builds *builds, const char *cuda)
+{
+	vec_each (build, builds)
+		if (str_is(build->cuda, cuda))
+			return true;
+	return false;
+}
+
+/* The labels of a release's builds that would suit, best first. `probing`: also those that the table denies. */
+static void add_suitable_builds(struct strlist *labels, const struct torch_search *search,
+				const struct version *version, bool probing)
+{
+	struct arena *arena = search->arena;
+	const char *wanted = cuda_series(arena, search->manifest->cuda);
+	struct torch_builds known = torch_builds_known(arena, version);
+	struct strlist releases = wanted && dotted_part_count(wanted) > 1
+					  ? STRLIST(arena, wanted)
+					  : cuda_suitable(arena, search->manifest, wanted, CUDA_FOR_CUBINS);
+	vec_each (cuda, &releases) {
+		bool may_exist = (probing || !known.len) && (wanted || dotted_compare(*cuda, OLDEST_PROBED_CUDA) >= 0);
+		if ((may_exist || is_listed(&known, *cuda)) &&
+		    !torch_build_misfit(arena, search->manifest, version, *cuda))
+			strlist_add_once(arena, labels, torch_label_of_cuda(arena, *cuda));
+	}
+}
+
+/* The table speaks for PyTorch's own site. Another index may hold other builds. */
+static bool has_own_index(const struct torch_search *search)
+{
+	vec_each (location, &search->stack->catalog->builder->locations.pytorch)
+		if (!span_is(url_split(location->url).host, PYTORCH_HOST))
+			return true;
+	return false;
+}
+
+static int hint_at_alternatives(const struct torch_search *search, const struct version *version, struct error *err)
+{
+	struct arena *arena = search->arena;
+	struct strlist own = { 0 }, suiting = { 0 }, parts = { 0 };
+	struct torch_builds all = torch_builds_known(arena, NULL);
+	vec_each (build, &all) {
+		struct version other;
+		version_parse(&other, arena, span_of(build->version));
+		if (version_compare_public(&other, version) == 0)
+			strlist_add(arena, &own,
+				    build->on_pypi ? arena_printf(arena, "%s (PyPI)", build->cuda) : build->cuda);
+		else if (!torch_build_misfit(arena, search->manifest, &other, build->cuda))
+			strlist_add_once(arena, &suiting, build->version);
+	}
+	if (own.len)
+		strlist_add(arena, &parts,
+			    arena_printf(arena, "torch %s is built for CUDA %s", version->text,
+					 strlist_join(arena, &own, ", ")));
+	if (suiting.len)
+		strlist_add(arena, &parts,
+			    arena_printf(arena, "torch %s would do", strlist_join(arena, &suiting, ", ")));
+	return parts.len ? error_hint(err, "%s", strlist_join(arena, &parts, "; ")) : -1;
+}
+
+static int refuse(const struct torch_search *search, const struct passed_over *torch, struct error *err)
+{
+	const struct manifest *manifest = search->manifest;
+	const char *wanted = cuda_series(search->arena, manifest->cuda), *version = torch->version.text;
+	struct torch_builds known = torch_builds_known(search->arena, &torch->version);
+	bool exists = !wanted;
+	vec_each (build, &known)
+		exists = exists || dotted_within(build->cuda, wanted);
+	if (exists)
+		error_format(err, ERR_RESOLVE, "no build of torch %s suits %s: PyPI's %s", version,
+			     hardware_text(search->arena, manifest), torch->reason);
+	else
+		error_format(err, ERR_RESOLVE, "torch %s has no build for CUDA %s", version, wanted);
+	return hint_at_alternatives(search, &torch->version, err);
+}
+
+static bool index_has_torch(const struct torch_search *search, const char *label)
+{
+	const struct request probe = { .torch_build = label };
+	const struct releases *releases;
+	struct error ignored;
+	if (catalog_releases(&releases, search->stack->catalog, &probe, TORCH, &ignored) == 0)
+		vec_each (release, releases)
+			if (request_accepts(search->request, TORCH, &release->version))
+				return true;
+	return false;
+}
+
+/* Returns 1, with `err` untouched, if the index has no such torch. */
+static int try_builds(struct stack *out, struct torch_search *search, const struct strlist *labels, struct error *err)
+{
+	int result = 1;
+	vec_each (label, labels) {
+		struct error failure = ERROR_INIT;
+		if (try_attempt(out, (struct attempt){ search, *label }, &failure) == 0)
+			return 0;
+		if (failure.kind != ERR_RESOLVE || (result > 0 && index_has_torch(search, *label))) {
+			*err = failure;
+			result = error_wrap(err, "taking torch's %s build from PyTorch's index", *label);
+		}
+		if (failure.kind != ERR_RESOLVE)
+			break;
+	}
+	return result;
+}
+
+static void add_note(struct stack *stack, const struct torch_search *search, const char *format, ...) PRINTF_LIKE(3, 4);
+
+static void add_note(struct stack *stack, const struct torch_search *search, const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	strlist_add(search->arena, &stack->notes, arena_vprintf(search->arena, format, args));
+	va_end(args);
+}
+
+static void note_pypi_choice(struct stack *stack, const struct torch_search *search)
+{
+	const struct selected *torch = selection_find(&stack->selection, TORCH);
+	if (!torch || !stack->cuda || torch->release->direct)
+		return;
+	const char *version = torch->release->version.text;
+	const struct passed_over *newest = search->passed_over.items;
+	if (newest && version_compare(&newest->version, &torch->release->version) > 0)
+		add_note(stack, search,
+			 "torch %s is the newest on PyPI that suits: %s %s. Pin a newer one to take it from PyTorch's "
+			 "index",
+			 version, newest->version.text, newest->reason);
+	if (!search->manifest->cuda)
+		add_note(stack, search, "CUDA %s is that of PyPI's torch %s, which suits %s", stack->cuda, version,
+			 hardware_text(search->arena, search->manifest));
+}
+
+/* PyPI has the releases that the other packages allow, up to `newest`, but none in a build that suits. */
+static int replace_pypi_build(struct stack *out, struct torch_search *search, const struct version *newest,
+			      struct error *err)
+{
+	const struct passed_over *torch = NULL;
+	struct strlist listed = { 0 }, probed = { 0 };
+	vec_each (passed, &search->passed_over) {
+		if (version_compare(&passed->version, newest) > 0)
+			continue;
+		torch = torch ?: passed;
+		add_suitable_builds(&listed, search, &passed->version, false);
+		add_suitable_builds(&probed, search, &passed->version, true);
+	}
+	if (!torch)
+		return -1;
+	int result = try_builds(out, search, &listed, err);
+	struct error ignored;
+	if (result > 0 && has_own_index(search) && try_builds(out, search, &probed, &ignored) == 0)
+		result = 0;
+	if (result > 0)
+		return refuse(search, torch, err);
+	if (result < 0 && err->kind == ERR_NETWORK)
+		return error_hint(err, "PyPI's torch %s %s. For a mirror of PyTorch's index, give --source pytorch=URL",
+				  torch->version.text, torch->reason);
+	if (result == 0)
+		add_note(out, search, "torch comes from PyTorch's index, built for CUDA %s: PyPI's %s %s", out->cuda,
+			 torch->version.text, torch->reason);
+	return result;
+}
+
+/* The request fails even with any CUDA. That is final, unless it is only torch that the `pypi` indexes lack. */
+static int supply_missing_torch(struct stack *out, struct torch_search *search, struct error *err)
+{
+	struct strlist labels = { 0 };
+	if (search->label) {
+		strlist_add(search->arena, &labels, search->label);
+	} else if (demands_find(&search->request->wanted, TORCH) && has_own_index(search) &&
+		   !index_has_torch(search, NULL)) {
+		struct version unknown = { 0 };
+		add_suitable_builds(&labels, search, &unknown, true);
+	}
+	return try_builds(out, search, &labels, err) == 0 ? 0 : -1;
+}
+
+static const char *previous_build(const struct torch_search *search)
+{
+	const struct lock *previous = search->stack->resolution->options.previous;
+	const struct locked_package *torch = previous ? lock_find(previous, KIND_WHEEL, TORCH) : NULL;
+	struct version version;
+	if (!torch || !pairs_get(&search->request->preferred, TORCH) ||
+	    !version_parse(&version, search->arena, span_of(torch->version)) ||
+	    !request_accepts(search->request, TORCH, &version))
+		return NULL;
+	const char *label = pairs_get(&torch->details, "build"), *cuda = torch_cuda_of_label(search->arena, label);
+	return cuda && !torch_build_misfit(search->arena, search->manifest, &version, cuda) ? label : NULL;
+}
+
+static int select_build(struct stack *out, const struct stack_search *stack, const struct request *request,
+			struct error *err)
+{
+	struct torch_search *search = arena_new(stack->arena, struct torch_search);
+	*search = (struct torch_search){ stack, stack->arena, stack->manifest, request, spelled_label(request) };
+	const char *previous = previous_build(search);
+	if (previous && try_attempt(out, (struct attempt){ search, previous }, err) == 0)
+		return 0;
+	if (previous && err->kind != ERR_RESOLVE)
+		return -1;
+	if (try_attempt(out, (struct attempt){ search }, err) == 0) {
+		note_pypi_choice(out, search);
+		return 0;
+	}
+	if (err->kind != ERR_RESOLVE)
+		return -1;
+	if (!search->passed_over.len || try_attempt(out, (struct attempt){ search, .any_cuda = true }, err) < 0)
+		return err->kind == ERR_RESOLVE ? supply_missing_torch(out, search, err) : -1;
+
+	/* Where the manifest asks for neither torch nor a CUDA, its packages stand, and verification judges them. */
+	const struct selected *torch = selection_find(&out->selection, TORCH);
+	if (!torch || (!stack->manifest->framework && !stack->manifest->cuda))
+		return 0;
+	return replace_pypi_build(out, search, &torch->release->version, err);
+}
+
+static int select_torch(struct stack *out, const struct stack_search *search, const struct request *request,
+			struct error *err)
+{
+	struct request *with_torch =
+		request_with_first(search->arena, request, TORCH, search->manifest->framework_version);
+	return select_build(out, search, with_torch, err);
+}
+
+const struct framework framework_torch = { TORCH, select_torch };
+const struct framework framework_none = { NULL, select_build };

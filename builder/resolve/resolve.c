@@ -1,0 +1,55 @@
+#include "builder/resolve/resolve.h"
+#include "builder/resolve/frameworks/hardware.h"
+#include "common/log.h"
+#include "common/project_name.h"
+
+#pragma weak resolve_interpreter
+#pragma weak resolve_toolkit
+#pragma weak resolve_build_tools
+
+static const struct {
+	const char *name;
+	int (*run)(struct resolution *resolution, struct error *err);
+} steps[] = {
+	{ "the base", resolve_base },
+	{ "Python", resolve_interpreter },
+	{ "the packages", resolve_packages },
+	{ "the toolkit", resolve_toolkit },
+	{ "the build tools", resolve_build_tools },
+};
+
+bool resolve_upgrades(const struct resolve_options *options, const char *name)
+{
+	AUTO(arena) struct arena arena = ARENA_INIT;
+	const char *normal = project_name_normalise(&arena, span_of(name));
+	vec_each (upgraded, &options->upgrade_packages)
+		if (str_is(project_name_normalise(&arena, span_of(*upgraded)), normal))
+			return true;
+	return false;
+}
+
+static int64_t earlier_cutoff(int64_t a, int64_t b)
+{
+	return a && (!b || a < b) ? a : b;
+}
+
+int resolve_manifest(struct lock *out, struct arena *arena, const struct builder *builder,
+		     const struct resolve_options *options, struct error *err)
+{
+	const struct manifest *manifest = builder->manifest;
+	*out = (struct lock){ .request = manifest_request(arena, manifest), .platform = manifest->image.platform };
+	struct resolution resolution = { arena, builder, *options, out };
+	resolution.options.as_of = earlier_cutoff(manifest->as_of, options->as_of);
+
+	/* What the tables alone rule out is refused before any index is read. */
+	if ((manifest->cuda || manifest->framework) &&
+	    cuda_check_request(arena, manifest, manifest->framework ? CUDA_FOR_CUBINS : CUDA_FOR_ANYTHING, err) < 0)
+		return -1;
+	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
+		log_debug("resolving %s", steps[i].name);
+		if (steps[i].run && steps[i].run(&resolution, err) < 0)
+			return -1;
+	}
+	lock_sort(out);
+	return 0;
+}

@@ -1,0 +1,211 @@
+#include "builder/resolve/venv/catalog.h"
+#include "builder/resolve/frameworks/torch_builds.h"
+#include "builder/resolve/venv/tasks.h"
+
+/* Index requests are small and spend their time waiting. */
+enum { CONCURRENT_REQUESTS = 32 };
+
+struct listing_job {
+	const struct catalog *catalog;
+	const char *name, *torch_build;
+	const struct direct_package *direct;
+	struct releases releases;
+};
+
+struct description_job {
+	const struct catalog *catalog;
+	const struct project_file *file;
+	struct description description;
+	bool found;
+};
+
+struct anticipation_job {
+	const struct catalog *catalog;
+	const struct request *request;
+	struct requirement requirement;
+};
+
+int catalog_open(struct catalog **out, struct arena *arena, const struct builder *builder,
+		 const struct file_rules *rules, struct error *err)
+{
+	struct catalog *catalog = *out = arena_new(arena, struct catalog);
+	*catalog = (struct catalog){ builder, *rules };
+	if (link_pages_read(&catalog->links, arena, builder, err) < 0)
+		return -1;
+	catalog->tasks = task_pool_new(arena, builder->jobs == 1 ? 0 : CONCURRENT_REQUESTS);
+	return 0;
+}
+
+static int list_releases(void *context, struct arena *arena, struct error *err)
+{
+	struct listing_job *job = context;
+	const struct catalog *catalog = job->catalog;
+	if (job->direct) {
+		struct release *only = vec_push(arena, &job->releases, (struct release){ .direct = job->direct });
+		version_parse(&only->version, arena, span_of(job->direct->entry.version));
+		return 0;
+	}
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	struct project project = { 0 };
+	if (job->torch_build &&
+	    project_read_pytorch(&project, &scratch, catalog->builder, job->torch_build, job->name, err) < 0)
+		return -1;
+	bool settled = job->torch_build && (project.files.len || torch_kinship(job->name) == TORCH_ALWAYS_MATCHED);
+	if (!settled && project_read_with(&project, &scratch, catalog->builder, &catalog->links, job->name, err) < 0)
+		return -1;
+	job->releases = releases_of(arena, &project, &catalog->rules);
+	return 0;
+}
+
+int catalog_releases(const struct releases **out, const struct catalog *catalog, const struct request *request,
+		     const char *name, struct error *err)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	const char *build = torch_kinship(name) != TORCH_UNRELATED ? request->torch_build : NULL;
+	struct listing_job job = { catalog, name, build, map_get(&request->direct, name) };
+	struct task_call call = { arena_printf(&scratch, "list %s %s", name, build ?: ""), list_releases, &job,
+				  sizeof(job) };
+	const void *done;
+	if (task_wait(&done, catalog->tasks, &call, err) < 0)
+		return -1;
+	*out = &((const struct listing_job *)done)->releases;
+	return 0;
+}
+
+/* Malformed metadata rules out its release. Any other failure must end the resolution, or a passing fault would
+ * change what is locked. */
+static int conclude_description(struct description_job *job, struct arena *arena, int result, const struct error *err)
+{
+	const struct metadata *metadata = &job->description.project.metadata;
+	if (result < 0 && err->kind != ERR_INPUT)
+		return -1;
+	job->found = result <= 0;
+	if (result < 0)
+		job->description.defect = arena_printf(arena, "has unusable metadata (%s)", err->message);
+	else if (result == 0 && job->file->is_wheel && !str_is(metadata->name, job->file->wheel.project))
+		job->description.defect = arena_printf(arena, "calls itself '%s' in its metadata", metadata->name);
+	return 0;
+}
+
+static int peek_at_wheel(void *context, struct arena *arena, struct error *err)
+{
+	struct description_job *job = context;
+	struct source_project *project = &job->description.project;
+	project->requirements_known = true;
+	int result =
+		remote_wheel_peek_metadata(&project->metadata, arena, job->catalog->builder->store, job->file, err);
+	return conclude_description(job, arena, result, err);
+}
+
+static int download_and_describe(void *context, struct arena *arena, struct error *err)
+{
+	struct description_job *job = context;
+	const struct project_file *file = job->file;
+	const struct store *store = job->catalog->builder->store;
+	struct source_project *project = &job->description.project;
+	if (file->is_wheel) {
+		project->requirements_known = true;
+		return conclude_description(job, arena,
+					    remote_wheel_metadata(&project->metadata, arena, store, file, err), err);
+	}
+	struct blob blob;
+	if (store_download(&blob, arena, store, file->url, file->sha256, file->size, err) != 0)
+		return -1;
+	return conclude_description(job, arena, source_project_read(project, arena, blob.path, NULL, err), err);
+}
+
+static struct task_call description_call(struct arena *arena, task_function *run, const struct description_job *job)
+{
+	const char *name = arena_printf(arena, "%s %s", run == peek_at_wheel ? "peek" : "download", job->file->url);
+	return (struct task_call){ name, run, job, sizeof(*job) };
+}
+
+/* `*out` is NULL where this way does not tell. */
+static int describe_by(const struct description **out, const struct catalog *catalog, const struct project_file *file,
+		       task_function *run, struct error *err)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	struct description_job job = { catalog, file };
+	struct task_call call = description_call(&scratch, run, &job);
+	const void *finished;
+	if (task_wait(&finished, catalog->tasks, &call, err) < 0)
+		return -1;
+	const struct description_job *done = finished;
+	*out = done->found ? &done->description : NULL;
+	return 0;
+}
+
+static int describe_cheaply(const struct description **out, const struct catalog *catalog,
+			    const struct release *release, struct error *err)
+{
+	*out = release->direct ? &release->direct->description : NULL;
+	if (*out || !release->file->is_wheel)
+		return 0;
+	return describe_by(out, catalog, release->file, peek_at_wheel, err);
+}
+
+int catalog_describe(const struct description **out, const struct catalog *catalog, const struct release *release,
+		     struct error *err)
+{
+	if (describe_cheaply(out, catalog, release, err) < 0)
+		return -1;
+	return *out ? 0 : describe_by(out, catalog, release->file, download_and_describe, err);
+}
+
+void catalog_anticipate_release(const struct catalog *catalog, const struct release *release)
+{
+	if (!release->file || !release->file->is_wheel)
+		return;
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	struct description_job job = { catalog, release->file };
+	struct task_call call = description_call(&scratch, peek_at_wheel, &job);
+	task_start(catalog->tasks, &call);
+}
+
+static const struct release *likely_release(const struct anticipation_job *job, const struct releases *releases)
+{
+	const char *name = job->requirement.name;
+	const struct release *best = NULL;
+	int best_merit = 0;
+	vec_each (release, releases) {
+		if (!specifier_accepts(&job->requirement.specifier, &release->version))
+			continue;
+		int merit = request_merit(job->request, name, release);
+		if (merit > best_merit && request_accepts(job->request, name, &release->version)) {
+			best = release;
+			best_merit = merit;
+		}
+	}
+	return best;
+}
+
+static int anticipate(void *context, struct arena *arena, struct error *err)
+{
+	const struct anticipation_job *job = context;
+	const struct releases *releases;
+	const struct description *description = NULL;
+	if (catalog_releases(&releases, job->catalog, job->request, job->requirement.name, err) < 0)
+		return -1;
+	const struct release *release = likely_release(job, releases);
+	if (release && describe_cheaply(&description, job->catalog, release, err) < 0)
+		return -1;
+	if (!description || description->defect)
+		return 0;
+	vec_each (needed, &description->project.metadata.requirements) {
+		if (needed->url || !requirement_applies(needed, &job->catalog->rules.target, &job->requirement.extras))
+			continue;
+		struct demand demand = request_apply_overrides(job->request, needed);
+		catalog_anticipate(job->catalog, job->request, &demand.requirement);
+	}
+	return 0;
+}
+
+void catalog_anticipate(const struct catalog *catalog, const struct request *request,
+			const struct requirement *requirement)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	struct anticipation_job job = { catalog, request, *requirement };
+	const char *name = arena_printf(&scratch, "anticipate %p %s[%s]%s", (const void *)request, requirement->name,
+					strlist_join(&scratch, &requirement->extras, ","), requirement->specifier.text);
+	task_start(catalog->tasks, &(struct task_call){ name, anticipate, &job, sizeof(job) });
+}

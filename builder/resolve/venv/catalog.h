@@ -1,0 +1,25 @@
+#pragma once
+/* What the indexes say, asked for once and ahead of the solver. It serves any number of attempts at a solution. */
+#include "builder/resolve/venv/request.h"
+
+struct catalog {
+	const struct builder *builder;
+	struct file_rules rules;
+	struct link_pages links;
+	struct task_pool *tasks;
+};
+
+/* Requests and requirements given to the functions below must last as long as this arena. */
+MUST_CHECK int catalog_open(struct catalog **out, struct arena *arena, const struct builder *builder,
+			    const struct file_rules *rules, struct error *err);
+MUST_CHECK int catalog_releases(const struct releases **out, const struct catalog *catalog,
+				const struct request *request, const char *name, struct error *err);
+/* For a release without an obstacle. */
+MUST_CHECK int catalog_describe(const struct description **out, const struct catalog *catalog,
+				const struct release *release, struct error *err);
+
+/* Begins to fetch what the requirement will probably lead to, all the way down. */
+void catalog_anticipate(const struct catalog *catalog, const struct request *request,
+			const struct requirement *requirement);
+/* Begins to fetch one release's metadata, if that is cheap. */
+void catalog_anticipate_release(const struct catalog *catalog, const struct release *release);

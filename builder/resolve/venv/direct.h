@@ -1,0 +1,13 @@
+#pragma once
+/* Packages named by a path or URL: wheels, sdists, folders and git repositories. */
+#include "builder/resolve/resolve.h"
+#include "builder/resolve/venv/release.h"
+#include "common/map.h"
+
+/* The lock's version for a source whose real one only its code tells. */
+#define UNKNOWN_VERSION "0"
+
+/* Reads what the requirement's URL names, and likewise what that package itself requires by URL, into `packages`
+ * (name -> struct direct_package). Sets the requirement's name if it has none. */
+MUST_CHECK int direct_add(struct map *packages, struct arena *arena, const struct resolution *resolution,
+			  struct requirement *requirement, struct error *err);

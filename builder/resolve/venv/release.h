@@ -1,0 +1,47 @@
+#pragma once
+/* A project's releases as one target sees them: for each version, the file that it would take. */
+#include "builder/resolve/python/source_project.h"
+#include "builder/sources/pypi/project.h"
+
+/* What is known of a release once its metadata is read. */
+struct description {
+	struct source_project project; /* of a wheel, only the metadata */
+	const char *defect;	       /* why the release cannot be used after all, or NULL */
+};
+
+/* A package that the manifest names by its path or URL. */
+struct direct_package {
+	struct locked_package entry;
+	struct description description;
+};
+
+struct release {
+	struct version version;
+	const struct project_file *file; /* NULL with an obstacle, and for a direct package */
+	const struct direct_package *direct;
+	const char *obstacle; /* "needs Python >=3.12" */
+	bool needs_compiling; /* it has wheels for other targets, but for this one only its source */
+};
+
+/* Newest first. */
+struct releases {
+	VEC_FIELDS(struct release);
+	bool forbidden; /* as in struct project */
+};
+
+struct file_rules {
+	struct python_target target;
+	int64_t as_of;
+	struct pairs hashes;	    /* as in the manifest */
+	struct strlist from_source; /* projects whose wheels are not to be used */
+	bool wheels_only;
+};
+
+/* Keeps no pointer into `project`, whose files it sorts. */
+struct releases releases_of(struct arena *arena, struct project *project, const struct file_rules *rules);
+/* NULL if the target meets the Requires-Python. */
+const char *python_obstacle(struct arena *arena, const struct python_target *target, const char *requires_python);
+/* Whether the manifest's hashes allow this one. A NULL hash is not known yet, and passes. */
+bool file_rules_allow_hash(const struct file_rules *rules, const char *name, const char *sha256);
+/* Why the target cannot install a wheel: "has no wheel for Python 3.11". */
+const char *wheel_obstacle(struct arena *arena, const struct wheel_name *wheel, const struct python_target *target);

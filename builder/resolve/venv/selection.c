@@ -1,0 +1,126 @@
+#include "builder/resolve/venv/selection.h"
+#include "builder/sources/source.h"
+#include "common/parallel.h"
+
+struct selected *selection_find(const struct selection *selection, const char *name)
+{
+	vec_each (selected, selection)
+		if (str_is(selected->name, name))
+			return selected;
+	return NULL;
+}
+
+struct request *selection_hold(struct arena *arena, const struct selection *selection,
+			       bool (*is_free)(const char *name))
+{
+	struct request *request = request_copy(arena, selection->request);
+	vec_each (selected, selection)
+		if (!is_free(selected->name))
+			demands_add(arena, &request->constraints, "the earlier choice", "%s==%s", selected->name,
+				    selected->release->version.text);
+	return request;
+}
+
+/* One file's entry, in an arena of its own so that threads can fill them. */
+struct entry_job {
+	const struct selected *selected;
+	struct arena arena;
+	struct locked_package entry;
+};
+
+struct entry_jobs {
+	const struct catalog *catalog;
+	struct entry_job *jobs;
+};
+
+static struct locked_package copy_entry(struct arena *arena, const struct locked_package *entry)
+{
+	struct locked_package copy = *entry;
+	const char **texts[] = { &copy.name, &copy.version, &copy.file, &copy.path, &copy.sha256, &copy.url };
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+		*texts[i] = arena_str(arena, *texts[i]);
+	copy.details = (struct pairs){ 0 };
+	vec_each (detail, &entry->details)
+		pairs_set(arena, &copy.details, arena_str(arena, detail->key), arena_str(arena, detail->value));
+	return copy;
+}
+
+static int make_entry(void *context, size_t index, struct error *err)
+{
+	const struct entry_jobs *all = context;
+	struct entry_job *job = &all->jobs[index];
+	const struct release *release = job->selected->release;
+	if (release->direct)
+		job->entry = copy_entry(&job->arena, &release->direct->entry);
+	else if (project_file_lock(&job->entry, &job->arena, all->catalog->builder->store, job->selected->name,
+				   release->file, ROLE_PACKAGE, err) < 0)
+		return -1;
+	if (!file_rules_allow_hash(&all->catalog->rules, job->entry.name, job->entry.sha256))
+		return error_set(err, ERR_INTEGRITY, "'%s' has SHA-256 %s, which is none of the required hashes",
+				 job->entry.file, job->entry.sha256);
+	return 0;
+}
+
+static void add_details(struct locked_package *entry, struct arena *arena, const struct selected *selected,
+			const struct request *request)
+{
+	if (str_is(entry->source, "pytorch"))
+		pairs_set(arena, &entry->details, "build", arena_str(arena, request->torch_build));
+	if (entry->kind != KIND_SOURCE)
+		return;
+	pairs_set(arena, &entry->details, "build-requires",
+		  strlist_join(arena, &selected->description->project.build_requires, "\n"));
+	if (strlist_has(&request->extensions, entry->name))
+		pairs_set(arena, &entry->details, "extension", "true");
+}
+
+int selection_lock(struct locked_packages *out, struct arena *arena, const struct catalog *catalog,
+		   const struct selection *selection, enum package_role role, struct error *err)
+{
+	struct entry_jobs all = { catalog, arena_array(arena, struct entry_job, selection->len) };
+	for (size_t i = 0; i < selection->len; i++)
+		all.jobs[i].selected = &selection->items[i];
+	int result = parallel_for(selection->len, source_connections(catalog->builder), make_entry, &all, err);
+	*out = (struct locked_packages){ 0 };
+	for (struct entry_job *job = all.jobs; job < all.jobs + selection->len; job++) {
+		arena_adopt(arena, &job->arena);
+		job->entry.role = role;
+		add_details(&job->entry, arena, job->selected, selection->request);
+		vec_push(arena, out, job->entry);
+	}
+	return result;
+}
+
+static void remark_on(struct strlist *remarks, struct arena *arena, const struct selected *selected)
+{
+	const struct project_file *file = selected->release->file;
+	const struct source_project *project = &selected->description->project;
+	const char *subject = arena_printf(arena, "%s %s", selected->name, selected->release->version.text);
+	if (file && file->yanked)
+		strlist_add(
+			arena, remarks,
+			arena_printf(arena, "%s was yanked%s%s", subject, file->yanked[0] ? ": " : "", file->yanked));
+	if (!project->requirements_known)
+		strlist_add(arena, remarks,
+			    arena_printf(arena,
+					 "%s tells its requirements only by running code: list them under 'packages'",
+					 selected->name));
+	vec_each (extra, &selected->extras)
+		if (!strlist_has(&project->metadata.extras, *extra))
+			strlist_add(arena, remarks, arena_printf(arena, "%s has no extra '%s'", subject, *extra));
+}
+
+struct strlist selection_remarks(struct arena *arena, const struct catalog *catalog, const struct selection *selection)
+{
+	struct strlist remarks = { 0 }, undated = { 0 };
+	vec_each (selected, selection) {
+		remark_on(&remarks, arena, selected);
+		if (catalog->rules.as_of && selected->release->file && !selected->release->file->uploaded)
+			strlist_add(arena, &undated, selected->name);
+	}
+	if (undated.len)
+		strlist_add(arena, &remarks,
+			    arena_printf(arena, "as-of could not be applied to %s: the index gives no upload times",
+					 strlist_join(arena, &undated, ", ")));
+	return remarks;
+}
