@@ -2,6 +2,7 @@
 #include "builder/assemble/steps.h"
 #include "builder/toolkit/driver_stub.h"
 #include "builder/toolkit/parts.h"
+#include "builder/toolkit/triton.h"
 #include "common/path.h"
 #include "common/product.h"
 #include <elf.h>
@@ -126,5 +127,5 @@ int finish_toolkit(struct assembly *assembly, struct error *err)
 		add_conventional_links(assembly);
 	}
 	announce_toolkit(assembly);
-	return 0;
+	return triton_choose_ptxas(assembly, err);
 }
