@@ -54,20 +54,6 @@ static int write_image(const char **digest, const struct assembly *assembly, str
 					 &layers, err);
 }
 
-static int merge_packages(struct assembly *assembly, bool early_layers, struct error *err)
-{
-	struct units units;
-	if (gather_units(&units, assembly->arena, assembly->builder, assembly->lock, early_layers, err) < 0)
-		return -1;
-	log_debug("all packages are unpacked");
-	vec_each (unit, &units) {
-		struct part *part;
-		if (tree_merge(&part, assembly->tree, *unit, err) < 0)
-			return error_wrap(err, "adding %s", (*unit)->name);
-	}
-	return 0;
-}
-
 int assemble_image(struct assembled *out, struct arena *arena, const struct builder *builder, const struct lock *lock,
 		   const struct assemble_options *options, struct error *err)
 {
@@ -82,11 +68,11 @@ int assemble_image(struct assembled *out, struct arena *arena, const struct buil
 	};
 	*out = (struct assembled){ 0 };
 	bool bytecode = builder->manifest->bytecode && !options->rootfs_only;
-	if (merge_packages(&assembly, !options->rootfs_only && !bytecode, err) < 0 || finish_all(&assembly, err) < 0 ||
-	    records_add_verifier(&assembly, options->verifier, err) < 0)
+	if (gather_and_merge(&assembly, !options->rootfs_only && !bytecode, err) < 0 ||
+	    finish_all(&assembly, err) < 0 || records_add_verifier(&assembly, options->verifier, err) < 0)
 		return -1;
 	out->config = assembly.config;
-	out->expectation = records_add(&assembly);
+	out->expectation = records_add(&assembly, options->recorded ? options->recorded : lock);
 	struct layer_plan plan = layer_plan_make(arena, assembly.tree);
 	if (bytecode && bytecode_add(&assembly, &plan, err) < 0)
 		return -1;

@@ -6,6 +6,7 @@ struct assemble_options {
 	const char *dir;      /* an empty folder that receives rootfs/, config.json and image/ */
 	struct span verifier; /* the envbuild-verify program; empty leaves it out */
 	bool rootfs_only;
+	const struct lock *recorded; /* for /etc/envbuild, if not the lock that is assembled */
 };
 
 struct assembled {

@@ -1,6 +1,7 @@
 #include "builder/assemble/gather.h"
 #include "builder/assemble/layer_cache.h"
 #include "builder/assemble/steps.h"
+#include "builder/assemble/unit_cache.h"
 #include "builder/sources/source.h"
 #include "common/log.h"
 #include "common/parallel.h"
@@ -106,21 +107,32 @@ static void add_tasks(struct tasks *tasks, struct arena *arena, const struct tas
 	}
 }
 
-int gather_units(struct units *out, struct arena *arena, const struct builder *builder, const struct lock *lock,
-		 bool early_layers, struct error *err)
+static int run_tasks(const struct tasks *tasks, const struct assembly *assembly, struct error *err)
+{
+	struct tasks queue = { 0 };
+	vec_each (task, tasks)
+		vec_push(assembly->arena, &queue, *task);
+	vec_sort(&queue, largest_first);
+	int threads = MIN(MOST_PACKAGES_AT_ONCE, source_connections(assembly->builder));
+	int result = parallel_for(queue.len, threads, run_task, queue.items, err);
+	vec_each (task, tasks)
+		arena_adopt(assembly->arena, &(*task)->arena);
+	return result;
+}
+
+int gather_and_merge(struct assembly *assembly, bool early_layers, struct error *err)
 {
 	struct tasks tasks = { 0 };
-	struct task model = { .builder = builder, .lock = lock, .early_layer = early_layers };
-	add_tasks(&tasks, arena, &model, true);
-	add_tasks(&tasks, arena, &model, false);
-	*out = (struct units){ 0 };
-	vec_each (task, &tasks)
-		vec_push(arena, out, &(*task)->unit);
-
-	vec_sort(&tasks, largest_first);
-	int result = parallel_for(tasks.len, MIN(MOST_PACKAGES_AT_ONCE, source_connections(builder)), run_task,
-				  tasks.items, err);
-	vec_each (task, &tasks)
-		arena_adopt(arena, &(*task)->arena);
-	return result;
+	struct task model = { .builder = assembly->builder, .lock = assembly->lock, .early_layer = early_layers };
+	add_tasks(&tasks, assembly->arena, &model, true);
+	add_tasks(&tasks, assembly->arena, &model, false);
+	if (run_tasks(&tasks, assembly, err) < 0)
+		return -1;
+	log_debug("all packages are unpacked");
+	vec_each (task, &tasks) {
+		struct part *part;
+		if (tree_merge(&part, assembly->tree, &(*task)->unit, err) < 0)
+			return error_wrap(err, "adding %s", (*task)->unit.name);
+	}
+	return 0;
 }

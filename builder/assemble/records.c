@@ -38,11 +38,11 @@ static struct expectation expectation_of(const struct assembly *assembly)
 	return expectation;
 }
 
-struct expectation records_add(struct assembly *assembly)
+struct expectation records_add(struct assembly *assembly, const struct lock *recorded)
 {
 	struct arena *arena = assembly->arena;
 	struct expectation expectation = expectation_of(assembly);
-	AUTO(json) json_t *lock = lock_to_json(assembly->lock);
+	AUTO(json) json_t *lock = lock_to_json(recorded);
 	AUTO(json) json_t *expected = expectation_to_json(&expectation);
 	assembly_add_file(assembly, IMAGE_LOCK, 0644, json_pretty(arena, lock));
 	assembly_add_file(assembly, IMAGE_MANIFEST, 0644,

@@ -5,4 +5,4 @@
 /* As a layer of its own. An empty `program` adds nothing. */
 MUST_CHECK int records_add_verifier(struct assembly *assembly, struct span program, struct error *err);
 /* Adds the lock, the normalised manifest and what is expected of the environment, and returns the last. */
-struct expectation records_add(struct assembly *assembly);
+struct expectation records_add(struct assembly *assembly, const struct lock *recorded);
