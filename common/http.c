@@ -361,7 +361,7 @@ static bool pause_for_retry(struct exchange *exchange, CURLcode code)
 static int restart_body(struct exchange *exchange)
 {
 	const struct http_request *request = exchange->request;
-	if (request->sink && !request->restart)
+	if (request->sink ? !request->restart : request->range_len)
 		return 0;
 	exchange->delivered = 0;
 	buf_resize(&exchange->body, 0);

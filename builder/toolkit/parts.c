@@ -1,4 +1,5 @@
 #include "builder/toolkit/parts.h"
+#include "builder/resolve/frameworks/nvidia_wheels.h"
 #include "common/dotted.h"
 #include "common/embed.h"
 #include "common/table.h"
@@ -8,7 +9,6 @@ EMBED(built_in_users, "data/toolkit-users.txt")
 
 enum { COLUMN_PART, COLUMN_WHEEL, COLUMN_REDIST, COLUMN_CONDA, COLUMN_NEEDS, PART_COLUMNS };
 enum { COLUMN_FRAMEWORK, COLUMN_USES, USER_COLUMNS };
-enum { FIRST_CUDA_WITHOUT_SUFFIX = 13 };
 
 static const struct table *parts_table(void)
 {
@@ -98,9 +98,10 @@ struct strlist toolkit_parts_used_by(struct arena *arena, const char *framework)
 const char *toolkit_part_wheel(struct arena *arena, const struct toolkit_part *part, const char *cuda)
 {
 	int major = dotted_part(cuda, 0);
-	if (!part->wheel || (major >= FIRST_CUDA_WITHOUT_SUFFIX && !part->versioned_apart))
-		return part->wheel;
-	return arena_printf(arena, "%s-cu%d", part->wheel, major);
+	if (!part->wheel)
+		return NULL;
+	return part->versioned_apart ? arena_printf(arena, "nvidia-%s-cu%d", part->wheel, major)
+				     : nvidia_wheel_name(arena, part->wheel, major);
 }
 
 static bool is_wheel_of(struct arena *arena, const struct toolkit_part *part, const struct lock *lock,

@@ -4,7 +4,7 @@
 
 struct toolkit_part {
 	const char *name;
-	const char *wheel;    /* without its "-cu12"; NULL if there is none */
+	const char *wheel;    /* without "nvidia-" and "-cu12"; NULL if there is none */
 	bool versioned_apart; /* not in a toolkit's release, as cuDNN is not */
 	struct strlist redist, conda, needs;
 	bool is_static; /* it was named with "-static" */

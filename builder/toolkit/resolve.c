@@ -12,14 +12,14 @@
 
 static const struct toolkit_source {
 	const char *name;
-	int (*select)(const struct selection *selection, struct error *err);
+	int (*select)(const struct part_selection *selection, struct error *err);
 } toolkit_sources[] = {
 	{ "pypi", select_wheels },
 	{ "redist", select_redist },
 	{ "conda-forge", select_conda },
 };
 
-static struct wanted_part *find_wanted(const struct selection *selection, const char *name)
+static struct wanted_part *find_wanted(const struct part_selection *selection, const char *name)
 {
 	vec_each (wanted, &selection->parts)
 		if (str_is(wanted->part.name, name))
@@ -45,7 +45,7 @@ static bool venv_suffices(const struct toolkit_part *part, const char *cuda)
 	return whole || !(str_is(part->name, "nvcc") || str_is(part->name, "driver"));
 }
 
-static int want(struct selection *selection, const char *name, bool required, struct error *err)
+static int want(struct part_selection *selection, const char *name, bool required, struct error *err)
 {
 	struct arena *arena = selection->resolution->arena;
 	const struct lock *lock = selection->resolution->lock;
@@ -74,11 +74,11 @@ static int want(struct selection *selection, const char *name, bool required, st
 	return 0;
 }
 
-static struct selection start_selection(struct resolution *resolution)
+static struct part_selection start_selection(struct resolution *resolution)
 {
 	const char *asked = resolution->builder->manifest->cuda;
 	const struct lock *lock = resolution->lock, *previous = resolution->options.previous;
-	struct selection selection = { resolution, .exact = asked && dotted_part_count(asked) > 2 ? asked : NULL };
+	struct part_selection selection = { resolution, .exact = asked && dotted_part_count(asked) > 2 ? asked : NULL };
 	selection.preferred = selection.exact ? selection.exact : lock->toolkit;
 
 	struct toolkit_part cudart;
@@ -106,7 +106,7 @@ static const char *source_name(const struct manifest *manifest, const char *cuda
 	return before_redist ? "conda-forge" : "redist";
 }
 
-static int select_parts(const struct selection *selection, struct error *err)
+static int select_parts(const struct part_selection *selection, struct error *err)
 {
 	struct resolution *resolution = selection->resolution;
 	struct lock *lock = resolution->lock;
@@ -126,7 +126,7 @@ static int select_parts(const struct selection *selection, struct error *err)
 }
 
 /* An index that lacks these may still serve: the packages may bring their own, and verification will tell. */
-static int select_implied_parts(const struct selection *selection, struct error *err)
+static int select_implied_parts(const struct part_selection *selection, struct error *err)
 {
 	struct resolution *resolution = selection->resolution;
 	size_t locked = resolution->lock->packages.len;
@@ -174,7 +174,7 @@ int resolve_toolkit(struct resolution *resolution, struct error *err)
 	if (!lock->cuda)
 		return 0;
 
-	struct selection selection = start_selection(resolution);
+	struct part_selection selection = start_selection(resolution);
 	vec_each (name, &manifest->toolkit_parts)
 		if (want(&selection, *name, true, err) < 0)
 			return -1;

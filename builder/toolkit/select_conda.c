@@ -91,7 +91,7 @@ static void omit_supplied(struct resolution *resolution, const struct strlist *s
 	}
 }
 
-int select_conda(const struct selection *selection, struct error *err)
+int select_conda(const struct part_selection *selection, struct error *err)
 {
 	struct resolution *resolution = selection->resolution;
 	struct arena *arena = resolution->arena;

@@ -7,7 +7,7 @@
 /* A mirror need not list its folder, so each label of a series is asked for. No series has come near this. */
 enum { HIGHEST_UPDATE = 7 };
 
-static int refuse_release(const struct selection *selection, struct error *err)
+static int refuse_release(const struct part_selection *selection, struct error *err)
 {
 	const struct resolution *resolution = selection->resolution;
 	const struct location_list *mirrors = &resolution->builder->locations.redist;
@@ -17,7 +17,7 @@ static int refuse_release(const struct selection *selection, struct error *err)
 }
 
 /* The preferred release, else the newest with the venv's runtime, else the newest. */
-static int choose_release(struct redist_release *out, const struct selection *selection, struct error *err)
+static int choose_release(struct redist_release *out, const struct part_selection *selection, struct error *err)
 {
 	const struct resolution *resolution = selection->resolution;
 	struct arena *arena = resolution->arena;
@@ -45,7 +45,7 @@ static int choose_release(struct redist_release *out, const struct selection *se
 }
 
 /* An archive holds shared and static libraries alike. The static ones of a math library are hundreds of megabytes. */
-static void set_omissions(struct locked_package *package, const struct selection *selection)
+static void set_omissions(struct locked_package *package, const struct part_selection *selection)
 {
 	struct arena *arena = selection->resolution->arena;
 	bool in_venv = false, keeps_static = false;
@@ -64,7 +64,7 @@ static void set_omissions(struct locked_package *package, const struct selection
 		pairs_set(arena, &package->details, DETAIL_OMIT, strlist_join(arena, &omitted, " "));
 }
 
-static int add_component(const struct selection *selection, const struct redist_release *release,
+static int add_component(const struct part_selection *selection, const struct redist_release *release,
 			 const struct wanted_part *wanted, struct error *err)
 {
 	struct arena *arena = selection->resolution->arena;
@@ -88,10 +88,10 @@ static int add_component(const struct selection *selection, const struct redist_
 			 wanted->part.name, lock->platform->redist);
 }
 
-int select_redist(const struct selection *selection, struct error *err)
+int select_redist(const struct part_selection *selection, struct error *err)
 {
 	struct resolution *resolution = selection->resolution;
-	struct selection apart = { resolution }, released = *selection;
+	struct part_selection apart = { resolution }, released = *selection;
 	released.parts = apart.parts;
 	vec_each (wanted, &selection->parts)
 		vec_push(resolution->arena, wanted->part.versioned_apart ? &apart.parts : &released.parts, *wanted);

@@ -7,7 +7,7 @@
 #define META_PACKAGE "cuda-toolkit"
 
 struct wheel_selection {
-	const struct selection *selection;
+	const struct part_selection *selection;
 	struct resolution *resolution;
 	struct python_target target;
 	struct requirements pins;
@@ -31,7 +31,7 @@ static int read_pins(struct wheel_selection *wheels, const struct project_file *
 {
 	struct resolution *resolution = wheels->resolution;
 	struct metadata metadata;
-	if (wheel_read_metadata(&metadata, resolution->arena, resolution->builder->store, release, err) < 0)
+	if (remote_wheel_metadata(&metadata, resolution->arena, resolution->builder->store, release, err) < 0)
 		return -1;
 	wheels->pins = metadata.requirements;
 	const struct version *version = &release->version;
@@ -56,7 +56,7 @@ static bool pins_fit_venv(const struct wheel_selection *wheels)
 /* The preferred release, else the newest whose pins are the venv's, else the newest. An index may have none. */
 static int choose_release(struct wheel_selection *wheels, struct error *err)
 {
-	const struct selection *selection = wheels->selection;
+	const struct part_selection *selection = wheels->selection;
 	struct arena *arena = wheels->resolution->arena;
 	struct project meta;
 	if (project_read(&meta, arena, wheels->resolution->builder, META_PACKAGE, err) < 0)
@@ -143,7 +143,7 @@ static int add_wheel(const struct wheel_selection *wheels, const struct wanted_p
 	return 0;
 }
 
-int select_wheels(const struct selection *selection, struct error *err)
+int select_wheels(const struct part_selection *selection, struct error *err)
 {
 	struct wheel_selection wheels = { selection, selection->resolution,
 					  python_target_of(selection->resolution->lock) };

@@ -12,7 +12,7 @@ struct wanted_part {
 	bool in_venv;  /* the venv has its wheel, whose libraries are linked in instead */
 };
 
-struct selection {
+struct part_selection {
 	struct resolution *resolution;
 	VEC(struct wanted_part) parts;
 	const char *exact;	 /* the release that the manifest demands, or NULL */
@@ -21,6 +21,6 @@ struct selection {
 };
 
 /* Each adds packages to the lock. What the source does not have is ERR_RESOLVE. */
-MUST_CHECK int select_wheels(const struct selection *selection, struct error *err);
-MUST_CHECK int select_redist(const struct selection *selection, struct error *err);
-MUST_CHECK int select_conda(const struct selection *selection, struct error *err);
+MUST_CHECK int select_wheels(const struct part_selection *selection, struct error *err);
+MUST_CHECK int select_redist(const struct part_selection *selection, struct error *err);
+MUST_CHECK int select_conda(const struct part_selection *selection, struct error *err);

@@ -1,0 +1,90 @@
+"""Logins, proxies and company certificates."""
+
+import subprocess
+
+import pytest
+from support.server import Redirect, Server
+
+LOGIN, ESCAPED_LOGIN = "me:hunter@2", "me:hunter%402"
+
+
+@pytest.fixture
+def private(index):
+    with Server(index.root, login=LOGIN) as server:
+        yield server
+
+
+def use_index(project, url):
+    project.sources["pypi"] = url
+    return project.given(packages=["big"])
+
+
+def with_login(url, login=ESCAPED_LOGIN):
+    return url.replace("://", f"://{login}@")
+
+
+def test_a_login_serves_the_indexs_files_and_is_written_nowhere(project, private, index):
+    page = index.root / "big/index.html"
+    page.write_text(page.read_text().replace('href="', f'href="{private.url}/big/'))
+    result = use_index(project, with_login(private.url)).assemble(env={"ENVBUILD_DEBUG": 1})
+    assert "hunter" not in result.stdout + result.stderr
+    holders = subprocess.run(["grep", "-rl", "hunter", "."], cwd=project.envbuild.directory, capture_output=True)
+    assert holders.stdout == b"./app.yaml\n"
+
+
+def test_a_wrong_login_is_not_repeated_in_the_message(project, private):
+    errors = use_index(project, with_login(private.url, "me:hunter3")).resolve(status=4).stderr
+    assert "HTTP 401" in errors and "netrc" in errors and "hunter" not in errors
+
+
+@pytest.mark.parametrize("name", ["home/.netrc", "elsewhere"])
+def test_netrc_gives_the_login(project, private, tmp_path, name):
+    (tmp_path / "home").mkdir(exist_ok=True)
+    (tmp_path / name).write_text("machine 127.0.0.1 login me password hunter@2\n")
+    use_index(project, private.url).resolve(env={"NETRC": tmp_path / name} if name == "elsewhere" else None)
+    assert project.versions("package") == {"big": "1.0"}
+
+
+def test_a_login_does_not_follow_a_redirect_elsewhere(project, private, server, index):
+    private.always("*.whl", Redirect(f"{server.url}/big/{index.wheel.name}"))
+    use_index(project, with_login(private.url)).assemble()
+    assert {request.headers.get("authorization") for request in server.requests} == {None}
+
+
+@pytest.mark.parametrize("variable", ["http_proxy", "HTTP_PROXY", "PIP_PROXY"])
+def test_a_proxy_is_used_unless_no_proxy_says(project, server, index, variable):
+    with Server(index.root) as proxy:
+        project.resolve(env={variable: with_login(proxy.url)})
+        assert proxy.requests[0].target == f"{server.url}/big/" and not server.requests
+        assert "proxy-authorization" in proxy.requests[0].headers
+        project.resolve("--upgrade", env={variable: proxy.url, "no_proxy": "127.0.0.1"})
+        assert server.requests
+
+
+def test_a_malformed_proxy_keeps_its_password(project):
+    errors = project.resolve(status=4, env={"http_proxy": "http://me:hunter2@127.0.0.1:port"}).stderr
+    assert "proxy" in errors and "hunter" not in errors
+
+
+@pytest.fixture
+def secure(index, tmp_path):
+    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=company"
+    names = "-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out ca.pem"
+    subprocess.run(
+        f"{request} {names} && cat ca.pem >> key.pem", shell=True, cwd=tmp_path, check=True, capture_output=True
+    )
+    with Server(index.root, certificate=tmp_path / "key.pem") as server:
+        yield server
+
+
+@pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "PIP_CERT", "REQUESTS_CA_BUNDLE"])
+def test_a_company_certificate_is_trusted_only_when_named(project, secure, tmp_path, variable):
+    use_index(project, secure.url)
+    assert "SSL_CERT_FILE" in project.resolve(status=4).stderr
+    project.resolve(env={variable: tmp_path / "ca.pem"})
+
+
+def test_https_is_not_given_up_in_a_redirect(project, secure, server, tmp_path):
+    secure.always("*", Redirect(f"{server.url}/big/"))
+    errors = use_index(project, secure.url).resolve(status=4, env={"SSL_CERT_FILE": tmp_path / "ca.pem"}).stderr
+    assert "less safe" in errors and not server.requests

@@ -1,0 +1,98 @@
+"""A conda channel on disk, with its index whole or in shards.
+
+channel = Channel(tmp_path / "channel")
+channel.add("python", "3.12.1", depends=["libffi >=3.4"], files={"bin/python3.12": program()})
+url = channel.publish(form="shards")
+"""
+
+import bz2
+import hashlib
+import io
+import json
+import subprocess
+import zipfile
+from pathlib import Path
+
+import msgpack
+from support.debs import HOST_ARCH, File, tar_of
+
+SUBDIR = {"amd64": "linux-64", "arm64": "linux-aarch64"}[HOST_ARCH]
+PLACEHOLDER = "/build/" + "placehold_" * 10
+
+
+def zstd(data):
+    return subprocess.run(["zstd", "-1q"], input=data, capture_output=True, check=True).stdout
+
+
+def placeholders_in(files):
+    for path, entry in files.items():
+        content = entry.content if isinstance(entry, File) else entry
+        if isinstance(content, str) and PLACEHOLDER in content:
+            yield path, "text"
+        elif isinstance(content, bytes) and PLACEHOLDER.encode() in content:
+            yield path, "binary"
+
+
+def pack_conda(stem, files):
+    paths = [{"_path": p, "file_mode": mode, "prefix_placeholder": PLACEHOLDER} for p, mode in placeholders_in(files)]
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w") as archive:
+        archive.writestr("metadata.json", '{"conda_pkg_format_version": 2}')
+        archive.writestr(f"pkg-{stem}.tar.zst", zstd(tar_of(files)))
+        archive.writestr(f"info-{stem}.tar.zst", zstd(tar_of({"info/paths.json": json.dumps({"paths": paths})})))
+    return out.getvalue()
+
+
+def pack_bz2(files):
+    """In the oldest form: has_prefix, and after the files that it speaks of."""
+    listing = "".join(f"{PLACEHOLDER} {mode} {path}\n" for path, mode in placeholders_in(files))
+    return bz2.compress(tar_of({**files, "info/has_prefix": listing}))
+
+
+class Channel:
+    def __init__(self, root):
+        self.root = Path(root)
+        self.records = {SUBDIR: {}, "noarch": {}}
+        for subdir in self.records:
+            (self.root / subdir).mkdir(parents=True)
+
+    def add(self, name, version, build="0", *, files=None, subdir=SUBDIR, suffix=".conda", **fields):
+        """`fields` go into the record: depends, constrains, timestamp, track_features."""
+        stem = f"{name}-{version}-{build}"
+        files = {f"share/{name}": version} if files is None else files
+        data = pack_conda(stem, files) if suffix == ".conda" else pack_bz2(files)
+        (self.root / subdir / (stem + suffix)).write_bytes(data)
+        record = {"name": name, "version": version, "build": build, "build_number": 0, "size": len(data)}
+        self.records[subdir][stem + suffix] = record | {"sha256": hashlib.sha256(data).hexdigest()} | fields
+
+    def publish(self, form="zst"):
+        """`form` is "json", "zst" or "shards". Returns the channel's URL."""
+        for subdir, records in self.records.items():
+            folder = self.root / subdir
+            text = json.dumps({"info": {"subdir": subdir}, **sections(records), "removed": ["a-1-0.conda"]}, indent=1)
+            if form == "json":
+                (folder / "repodata.json").write_text(text)
+            elif form == "zst":
+                (folder / "repodata.json.zst").write_bytes(zstd(text.encode()))
+            else:
+                write_shards(folder, records)
+        return self.root.as_uri()
+
+
+def sections(records):
+    return {
+        "packages": {file: record for file, record in records.items() if file.endswith(".tar.bz2")},
+        "packages.conda": {file: record for file, record in records.items() if file.endswith(".conda")},
+    }
+
+
+def write_shards(folder, records):
+    (folder / "shards").mkdir(exist_ok=True)
+    hashes = {}
+    for name in {record["name"] for record in records.values()}:
+        own = {file: r | {"sha256": bytes.fromhex(r["sha256"])} for file, r in records.items() if r["name"] == name}
+        shard = zstd(msgpack.packb(sections(own)))
+        hashes[name] = hashlib.sha256(shard).digest()
+        (folder / "shards" / f"{hashes[name].hex()}.msgpack.zst").write_bytes(shard)
+    index = {"version": 1, "info": {"base_url": "", "shards_base_url": "./shards/"}, "shards": hashes}
+    (folder / "repodata_shards.msgpack.zst").write_bytes(zstd(msgpack.packb(index)))
