@@ -1,10 +1,11 @@
 /* envbuild-verify: checks the tree that it runs in. */
-#include "common/dotted.h"
 #include "common/file.h"
 #include "common/log.h"
 #include "common/options.h"
 #include "common/path.h"
 #include "common/product.h"
+#include "verify/live/merge.h"
+#include "verify/overrides.h"
 #include "verify/verify.h"
 
 #include <stdio.h>
@@ -14,14 +15,11 @@
 static const struct option_spec options[] = {
 	{ "json", 0, NULL, "print the report as JSON" },
 	{ "junit", 0, "FILE", "also write the report as JUnit XML" },
-	{ "gpu", 0, "NAME", "a GPU to check for, instead of the image's; repeats" },
-	{ "driver", 0, "VERSION", "the oldest host driver to support" },
+	EXPECTATION_OPTIONS,
 	{ "static", 0, NULL, "check the files and execute nothing" },
 	{ "require-gpu", 0, "[=targets]", "exit 5 unless the GPU checks ran (on every target GPU)" },
 	{ "time-limit", 0, "SECONDS", "for each live step" },
 	{ "python", 0, "PATH", "the Python to check, instead of the first on PATH" },
-	{ "min-busbw", 0, "GB/S", "the least all-reduce bus bandwidth to accept" },
-	{ "transport", 0, "NAME", "what NCCL must use: ib, efa, nvlink, p2p, shm or socket" },
 	{ "continue", 0, NULL, "add the live checks to the unfinished verification on stdin" },
 	{ "quiet", 'q', NULL, "print the report and nothing else" },
 	{ "version", 0, NULL, "print the version" },
@@ -51,27 +49,6 @@ static int read_unfinished(struct request *request, struct arena *arena, struct 
 	return 0;
 }
 
-static int override_expectation(struct expectation *expectation, struct arena *arena, const struct arguments *arguments,
-				struct error *err)
-{
-	struct strlist names = option_values(arena, arguments, "gpu");
-	if (names.len)
-		expectation->gpus = (struct gpus){ 0 };
-	vec_each (name, &names)
-		if (gpu_parse(vec_push(arena, &expectation->gpus, (struct gpu){ 0 }), arena, *name, err) < 0)
-			return -1;
-
-	const char *driver = option_value(arguments, "driver"), *busbw = option_value(arguments, "min-busbw");
-	if (driver && !dotted_valid(driver))
-		return error_set(err, ERR_INPUT, "--driver takes a version such as 580 or 570.86, not '%s'", driver);
-	if (busbw && (!dotted_valid(busbw) || dotted_part_count(busbw) > 2))
-		return error_set(err, ERR_INPUT, "--min-busbw takes a number of GB/s, not '%s'", busbw);
-	expectation->driver = driver ?: expectation->driver;
-	expectation->min_busbw = busbw ? strtod(busbw, NULL) : expectation->min_busbw;
-	expectation->transport = option_value(arguments, "transport") ?: expectation->transport;
-	return 0;
-}
-
 static int read_request(struct request *request, struct arena *arena, const struct arguments *arguments,
 			struct error *err)
 {
@@ -89,7 +66,7 @@ static int read_request(struct request *request, struct arena *arena, const stru
 	request->python = option_value(arguments, "python") ?: request->python;
 	if (option_count(&request->time_limit, arguments, "time-limit", err) < 0)
 		return -1;
-	return override_expectation(&request->expectation, arena, arguments, err);
+	return expectation_read_options(&request->expectation, arena, arguments, err);
 }
 
 static int run_checks(struct verification *verification, const struct arguments *arguments, struct error *err)
@@ -110,7 +87,7 @@ static int print_report(const struct report *report, const struct arguments *arg
 	if (option_given(arguments, "json")) {
 		json_print(json_keep(report->arena, report_to_json(report)));
 	} else {
-		report_write_text(&text, report, isatty(STDOUT_FILENO) && !getenv("NO_COLOR"));
+		report_write_text(&text, report, log_wants_colour(STDOUT_FILENO));
 		fputs(buf_str(&text), stdout);
 	}
 	const char *junit_path = option_value(arguments, "junit");
@@ -145,8 +122,12 @@ static int verify_here(struct arena *arena, const struct arguments *arguments, s
 		.report = &request.report,
 		.time_limit = request.time_limit,
 	};
-	if (environment_open(&environment, arena, &location, err) < 0 ||
-	    run_checks(&verification, arguments, err) < 0 || print_report(&request.report, arguments, err) < 0)
+	if (environment_open(&environment, arena, &location, err) < 0 || run_checks(&verification, arguments, err) < 0)
+		return -1;
+	bool ours_to_show = merge_reports(&verification) || option_given(arguments, "continue");
+	if (!ours_to_show)
+		log_info("verdict %s; rank 0 prints the report", verdict_name(report_verdict(&request.report)));
+	else if (print_report(&request.report, arguments, err) < 0)
 		return -1;
 	return verify_outcome(&request.report, request.demand, err);
 }

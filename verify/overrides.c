@@ -1,5 +1,6 @@
 #include "verify/overrides.h"
 #include "common/dotted.h"
+#include "verify/live/transport.h"
 
 int expectation_read_options(struct expectation *expectation, struct arena *arena, const struct arguments *arguments,
 			     struct error *err)
@@ -23,5 +24,5 @@ int expectation_read_options(struct expectation *expectation, struct arena *aren
 	expectation->driver = driver ?: expectation->driver;
 	expectation->min_busbw = busbw ? strtod(busbw, NULL) : expectation->min_busbw;
 	expectation->transport = option_value(arguments, "transport") ?: expectation->transport;
-	return 0;
+	return expectation->transport ? transport_validate(expectation->transport, err) : 0;
 }

@@ -19,6 +19,7 @@
 	ROW(device_link) \
 	/* Live. */ \
 	ROW(host) \
+	ROW(nccl) /* while the verifiers of all nodes are still in step */ \
 	ROW(imports) \
 	ROW(kernels) \
 	ROW(cuda_libraries) \
@@ -26,8 +27,7 @@
 	ROW(device_code) \
 	ROW(framework) \
 	ROW(loaded_libraries) \
-	ROW(commands) \
-	ROW(nccl)
+	ROW(commands)
 
 #define DECLARE(name) extern const struct check check_##name __attribute__((weak));
 #define ADDRESS(name) &check_##name,

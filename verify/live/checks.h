@@ -1,5 +1,5 @@
 #pragma once
-/* The checks that execute the environment, in the order in which they must run. */
+/* The checks that execute the environment. check_host must run first. */
 #include "verify/check.h"
 
 extern const struct check check_host, check_imports, check_kernels, check_cuda_libraries, check_nvcc, check_device_code,

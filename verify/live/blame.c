@@ -1,0 +1,118 @@
+#include "verify/live/blame.h"
+#include "verify/live/failure.h"
+
+enum { NCCL_REMOTE_ERROR = 6, MOST_NAMED = 8 };
+
+/* Most suspect first. */
+enum suspicion { DIED, FROZEN, OWN_ERROR, PEER_ERROR, WAITING, INNOCENT };
+
+static enum suspicion suspicion_of(const json_t *outcome)
+{
+	const char *state = json_get_str(outcome, "state");
+	if (str_is(state, "failed"))
+		return json_get_int(outcome, "code") == NCCL_REMOTE_ERROR ? PEER_ERROR : OWN_ERROR;
+	if (str_is(state, "waiting"))
+		return WAITING;
+	if (str_is(state, "frozen"))
+		return FROZEN;
+	return str_is(state, "passed") ? INNOCENT : DIED;
+}
+
+/* Among ranks that all wait, the others are waiting for the one that has got least far. */
+static int compare_suspicion(const json_t *a, const json_t *b)
+{
+	if (suspicion_of(a) != suspicion_of(b) || suspicion_of(a) != WAITING)
+		return (int)suspicion_of(a) - (int)suspicion_of(b);
+	return (int)(json_get_int(a, "progress") - json_get_int(b, "progress"));
+}
+
+static const char *rank_label(struct arena *arena, const json_t *outcome)
+{
+	const char *node = json_get_str(outcome, "node");
+	return arena_printf(arena, "rank %d (GPU %d%s%s)", (int)json_get_int(outcome, "rank"),
+			    (int)json_get_int(outcome, "gpu"), node ? " of " : "", node ?: "");
+}
+
+static const char *what_happened(const struct live *live, const json_t *outcome)
+{
+	const char *detail = json_get_str(outcome, "detail") ?: "", *warnings = json_get_str(outcome, "warnings");
+	double seconds = live_time_limit(live, LIVE_STEP_SECONDS);
+	const char *text;
+	switch (suspicion_of(outcome)) {
+	case DIED:
+		text = arena_printf(live->arena, "died: %s", detail);
+		break;
+	case FROZEN:
+		text = arena_printf(live->arena, "hung: it gave no sign of life within %.0f s", seconds);
+		break;
+	case WAITING:
+		text = arena_printf(live->arena, "hung in '%s', and was ended after %.0f s",
+				    json_get_str(outcome, "stage") ?: "", seconds);
+		break;
+	default:
+		text = arena_printf(live->arena, "failed: %s", detail);
+	}
+	return warnings ? arena_printf(live->arena, "%s\nNCCL said: %s", text, warnings) : text;
+}
+
+static bool lost_a_verifier(const struct live *live)
+{
+	vec_each (finding, &live->verification->report->findings)
+		if (str_is(finding->code, "nccl-failed") && finding->node)
+			return true;
+	return live->cluster.launch.rank != 0;
+}
+
+static const char *join_some(struct arena *arena, struct strlist names)
+{
+	size_t more = names.len > MOST_NAMED ? names.len - MOST_NAMED : 0;
+	names.len -= more;
+	const char *text = strlist_join(arena, &names, ", ");
+	return more ? arena_printf(arena, "%s and %zu more", text, more) : text;
+}
+
+static void report_suspects(struct live *live, const json_t *outcomes, const json_t *worst,
+			    const struct object *library)
+{
+	struct strlist ranks = { 0 }, nodes = { 0 };
+	const json_t *outcome;
+	size_t index;
+	json_array_foreach (outcomes, index, outcome) {
+		if (compare_suspicion(outcome, worst) != 0)
+			continue;
+		strlist_add(live->arena, &ranks, rank_label(live->arena, outcome));
+		if (json_get_str(outcome, "node"))
+			strlist_add_once(live->arena, &nodes, json_get_str(outcome, "node"));
+	}
+	const char *what = what_happened(live, worst);
+	struct finding finding = {
+		.code = "nccl-failed",
+		.file = library ? library->path : NULL,
+		.node = nodes.len ? join_some(live->arena, nodes) : NULL,
+		.sm = (int)json_get_int(worst, "sm"),
+		.message = arena_printf(live->arena, "Of %zu NCCL ranks, %s %s", json_array_size(outcomes),
+					join_some(live->arena, ranks), what),
+		.fix = suspicion_of(worst) <= FROZEN ? "look in that node's `dmesg` for the OOM killer and Xid errors"
+						     : "check NCCL_SOCKET_IFNAME, NCCL_IB_HCA and the firewall; "
+						       "ENVBUILD_DEBUG=1 shows NCCL's log",
+	};
+	failure_recognise(live, &finding, what);
+	failure_add(live, finding, what);
+	if (finding.severity == SEVERITY_NOTE)
+		check_skip(live->verification, "the environment was not built for a GPU that is here");
+}
+
+bool blame_ranks(struct live *live, const json_t *outcomes, const struct object *library)
+{
+	const json_t *worst = json_array_get(outcomes, 0), *outcome;
+	size_t index;
+	json_array_foreach (outcomes, index, outcome)
+		if (compare_suspicion(outcome, worst) < 0)
+			worst = outcome;
+	if (!worst || suspicion_of(worst) == INNOCENT)
+		return worst != NULL;
+	/* The ranks of a verifier that was lost took the others with them, and its own finding says so. */
+	if (suspicion_of(worst) <= FROZEN || !lost_a_verifier(live))
+		report_suspects(live, outcomes, worst, library);
+	return false;
+}

@@ -1,0 +1,301 @@
+#include "verify/live/cluster.h"
+#include "common/clock.h"
+#include "common/log.h"
+#include "verify/live/job.h"
+#include <limits.h>
+#include <poll.h>
+#include <sys/resource.h>
+
+enum {
+	MEETING_SECONDS = 300, /* pods pull their images at their own pace */
+	GRACE_SECONDS = 5,
+	CONNECT_SECONDS = 5,
+	RETRY_MICROSECONDS = 200000,
+	POLL_MILLISECONDS = 20,
+	LONGEST_HELLO = 4096,
+	LONGEST_MESSAGE = 64 << 20,
+	MOST_RANKS_NAMED = 16,
+};
+
+#define MEETING_FIX \
+	"check that every rank started, and that it can reach rank 0's port; set ENVBUILD_WORLD_SIZE=1 to check a " \
+	"node " \
+	"alone"
+
+struct channels {
+	VEC_FIELDS(struct channel);
+};
+
+static void add_finding(struct live *live, const char *node, const char *message, const char *fix)
+{
+	report_add(live->verification->report,
+		   (struct finding){
+			   .code = "nccl-failed", .check = "nccl", .node = node, .message = message, .fix = fix });
+}
+
+static struct span message_line(struct arena *arena, const json_t *message)
+{
+	struct span text = span_trim(json_compact(arena, message));
+	return span_of(arena_printf(arena, SPAN_FORMAT "\n", SPAN_ARGS(text)));
+}
+
+static void send_message(struct live *live, struct channel *channel, json_t *message)
+{
+	channel_send(channel, message_line(live->arena, message), clock_seconds() + GRACE_SECONDS);
+}
+
+static void close_channels(void *pointer)
+{
+	struct cluster *cluster = pointer;
+	channel_cleanup(&cluster->leader);
+	vec_each (member, &cluster->members)
+		channel_cleanup(&member->channel);
+}
+
+static bool has_rank(const struct cluster *cluster, int64_t rank)
+{
+	vec_each (member, &cluster->members)
+		if (member->rank == rank)
+			return true;
+	return false;
+}
+
+static const char *reason_to_refuse(struct live *live, const json_t *hello)
+{
+	const struct launch *launch = &live->cluster.launch;
+	int64_t rank = json_get_int(hello, "rank");
+	if (!str_is(json_get_str(hello, "job"), launch->job) || !json_get_str(hello, "node"))
+		return "it belongs to another job";
+	if (json_get_int(hello, "size") != launch->size || rank < 0 || rank >= launch->size)
+		return arena_printf(live->arena, "it counts %d ranks", launch->size);
+	return has_rank(&live->cluster, rank) ? "it already has a verifier of this rank" : NULL;
+}
+
+static void greet(struct live *live, struct channel *channel)
+{
+	const json_t *hello = channel_receive(channel, live->arena, LONGEST_HELLO, 0);
+	if (!hello)
+		return;
+	const char *refusal = reason_to_refuse(live, hello);
+	json_t *answer = json_keep(live->arena, json_object());
+	json_set_str(answer, refusal ? "refused" : "welcome", refusal ?: live->cluster.node);
+	send_message(live, channel, answer);
+	if (refusal) {
+		channel_cleanup(channel);
+		return;
+	}
+	vec_push(live->arena, &live->cluster.members,
+		 (struct member){ (int)json_get_int(hello, "rank"), json_get_str(hello, "node"), *channel });
+	*channel = CHANNEL_CLOSED;
+}
+
+/* Nothing here waits for one connection, so a port scanner cannot hold up the meeting. */
+static void admit_members(struct live *live, int listener, double deadline)
+{
+	struct channels strangers = { 0 };
+	while (live->cluster.members.len < (size_t)live->cluster.launch.size && clock_seconds() < deadline) {
+		poll(&(struct pollfd){ listener, POLLIN }, 1, POLL_MILLISECONDS);
+		for (struct channel channel; (channel = channel_accept(listener)).fd >= 0;)
+			vec_push(live->arena, &strangers, channel);
+		vec_each (stranger, &strangers)
+			greet(live, stranger);
+	}
+	vec_each (stranger, &strangers)
+		channel_cleanup(stranger);
+}
+
+static void report_absent_ranks(struct live *live, double seconds)
+{
+	const struct launch *launch = &live->cluster.launch;
+	size_t absent = launch->size - live->cluster.members.len;
+	struct strlist ranks = { 0 };
+	for (int rank = 0; rank < launch->size && ranks.len < MOST_RANKS_NAMED; rank++)
+		if (!has_rank(&live->cluster, rank))
+			strlist_add(live->arena, &ranks, arena_printf(live->arena, "%d", rank));
+	if (absent > 0)
+		add_finding(live, NULL,
+			    arena_printf(live->arena,
+					 "Of %d verifiers, rank%s %s%s did not reach rank 0 at %s port %d in %.0f s.",
+					 launch->size, absent == 1 ? "" : "s", strlist_join(live->arena, &ranks, ", "),
+					 absent > ranks.len ? " and more" : "", launch->host, launch->port, seconds),
+			    MEETING_FIX);
+}
+
+static int compare_ranks(const void *a, const void *b)
+{
+	return ((const struct member *)a)->rank - ((const struct member *)b)->rank;
+}
+
+static void name_members(struct live *live)
+{
+	struct map repeated = { 0 }, seen = { 0 };
+	vec_sort(&live->cluster.members, compare_ranks);
+	vec_each (member, &live->cluster.members)
+		if (!map_put(live->arena, &seen, member->node, member))
+			map_put(live->arena, &repeated, member->node, member);
+	vec_each (member, &live->cluster.members)
+		if (map_has(&repeated, member->node))
+			member->node = arena_printf(live->arena, "%s#%d", member->node, member->rank);
+}
+
+static void lead_meeting(struct live *live, double seconds)
+{
+	const struct launch *launch = &live->cluster.launch;
+	struct rlimit files;
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0) /* one for each member */
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+
+	AUTO(fd) int listener = -1;
+	struct error err = ERROR_INIT;
+	if (channel_listen(&listener, launch->host, launch->port, &err) < 0) {
+		add_finding(live, live->cluster.node, arena_printf(live->arena, "Rank 0 %s.", err.message),
+			    "choose another port with ENVBUILD_RENDEZVOUS=HOST:PORT");
+		return;
+	}
+	admit_members(live, listener, clock_seconds() + seconds);
+	report_absent_ranks(live, seconds);
+	name_members(live);
+}
+
+/* Sets `trouble` unless it connects. The name is looked up each time: a pod's appears only once the pod runs. */
+static int try_to_connect(struct live *live, const char **trouble, struct error *err)
+{
+	struct cluster *cluster = &live->cluster;
+	struct jobs jobs = { 0 };
+	struct job *lookup = jobs_add_probe(live, &jobs, "resolve", NULL);
+	job_add_argument(live, lookup, "%s", cluster->launch.host);
+	if (jobs_run(live, &jobs, err) < 0)
+		return -1;
+	*trouble = job_failure(lookup) ? job_failure(lookup)->detail : "it has no address";
+
+	const json_t *event;
+	size_t index;
+	json_array_foreach (lookup->events, index, event) {
+		const char *address = json_get_str(event, "address");
+		if (!address || cluster->leader.fd >= 0)
+			continue;
+		cluster->leader = channel_connect(address, cluster->launch.port, clock_seconds() + CONNECT_SECONDS);
+		*trouble = arena_str(live->arena, strerror(errno));
+	}
+	return 0;
+}
+
+/* Returns why the leader did not take us in, or NULL. */
+static const char *introduce_ourselves(struct live *live, double deadline)
+{
+	struct cluster *cluster = &live->cluster;
+	json_t *hello = json_keep(live->arena,
+				  json_pack("{s:i, s:i}", "rank", cluster->launch.rank, "size", cluster->launch.size));
+	json_set_str(hello, "job", cluster->launch.job);
+	json_set_str(hello, "node", cluster->node);
+	send_message(live, &cluster->leader, hello);
+	const json_t *answer = channel_receive(&cluster->leader, live->arena, LONGEST_HELLO, deadline + GRACE_SECONDS);
+	if (json_get_str(answer, "welcome"))
+		return NULL;
+	channel_cleanup(&cluster->leader);
+	return json_get_str(answer, "refused") ?: "what listens there is no verifier";
+}
+
+static int join_meeting(struct live *live, double seconds, struct error *err)
+{
+	struct cluster *cluster = &live->cluster;
+	double deadline = clock_seconds() + seconds;
+	const char *trouble;
+	for (;; usleep(RETRY_MICROSECONDS)) {
+		if (try_to_connect(live, &trouble, err) < 0)
+			return -1;
+		if (cluster->leader.fd >= 0 || clock_seconds() > deadline)
+			break;
+	}
+	if (cluster->leader.fd >= 0)
+		trouble = introduce_ourselves(live, deadline);
+	if (trouble)
+		add_finding(live, cluster->node,
+			    arena_printf(live->arena, "Rank %d could not join rank 0 at %s port %d: %s.",
+					 cluster->launch.rank, cluster->launch.host, cluster->launch.port, trouble),
+			    MEETING_FIX);
+	return 0;
+}
+
+int cluster_meet(struct live *live, struct error *err)
+{
+	struct cluster *cluster = &live->cluster;
+	const struct launch *launch = &cluster->launch;
+	char hostname[HOST_NAME_MAX + 1] = "";
+	gethostname(hostname, HOST_NAME_MAX);
+	if (launch_read(&cluster->launch, live->arena, &live->verification->environment->env, err) < 0)
+		return -1;
+	cluster->node = launch->node ?: arena_str(live->arena, hostname);
+	cluster->leader = CHANNEL_CLOSED;
+	vec_push(live->arena, &cluster->members, (struct member){ launch->rank, cluster->node, CHANNEL_CLOSED });
+	arena_defer(live->arena, close_channels, cluster);
+	if (launch->size == 1)
+		return 0;
+
+	double seconds = cluster_meeting_seconds(live);
+	if (launch->rank != 0)
+		return join_meeting(live, seconds, err);
+	log_info("waiting for %d verifiers (%s) at %s port %d", launch->size, launch->scheduler, launch->host,
+		 launch->port);
+	lead_meeting(live, seconds);
+	return 0;
+}
+
+double cluster_meeting_seconds(const struct live *live)
+{
+	return live_time_limit(live, MEETING_SECONDS);
+}
+
+bool cluster_leads(const struct cluster *cluster)
+{
+	return cluster->leader.fd < 0;
+}
+
+/* Closes the channel, since a late message would be taken for the answer to the next question. */
+static void lose(struct live *live, struct channel *channel, int rank, const char *node)
+{
+	add_finding(live, node,
+		    arena_printf(live->arena, "The verifier of rank %d%s%s %s.", rank, node ? " on " : "", node ?: "",
+				 channel->fd < 0 ? "went away before it had finished" : "stopped answering"),
+		    "look at that node's own output, and in its `dmesg` for the OOM killer and Xid errors");
+	channel_cleanup(channel);
+}
+
+json_t *cluster_collect(struct live *live, json_t *own, double seconds)
+{
+	struct cluster *cluster = &live->cluster;
+	json_t *messages = json_keep(live->arena, json_pack("[O]", own));
+	if (!cluster_leads(cluster)) {
+		channel_send(&cluster->leader, message_line(live->arena, own), clock_seconds() + seconds);
+		if (cluster->leader.fd < 0)
+			lose(live, &cluster->leader, 0, NULL);
+		return messages;
+	}
+	double deadline = clock_seconds() + seconds;
+	for (struct member *member = cluster->members.items + 1; member < cluster->members.items + cluster->members.len;
+	     member++) {
+		json_t *message = channel_receive(&member->channel, live->arena, LONGEST_MESSAGE, deadline);
+		json_array_append(messages, message ?: json_null());
+		if (!message && !member->lost)
+			lose(live, &member->channel, member->rank, member->node);
+		member->lost = !message;
+	}
+	return messages;
+}
+
+json_t *cluster_announce(struct live *live, json_t *decision, double seconds)
+{
+	struct cluster *cluster = &live->cluster;
+	if (cluster_leads(cluster)) {
+		struct span line = cluster->members.len > 1 ? message_line(live->arena, decision) : span_of("");
+		vec_each (member, &cluster->members)
+			channel_send(&member->channel, line, clock_seconds() + seconds);
+		return decision;
+	}
+	/* The leader may be as late as any member, and then waits for the others. */
+	json_t *message = channel_receive(&cluster->leader, live->arena, LONGEST_MESSAGE,
+					  clock_seconds() + 2 * seconds + GRACE_SECONDS);
+	if (!message)
+		lose(live, &cluster->leader, 0, NULL);
+	return message ?: decision;
+}

@@ -1,0 +1,32 @@
+#pragma once
+/* The verifiers that a scheduler started together. Rank 0 leads: it collects from all, decides, and announces.
+ * A verifier that is alone, or has lost its leader, leads itself, so callers need no second way of working. */
+#include "verify/live/channel.h"
+#include "verify/live/launch.h"
+
+struct live;
+
+struct member {
+	int rank;
+	const char *node; /* unique in the cluster */
+	struct channel channel;
+	bool lost;
+};
+
+struct cluster {
+	struct launch launch;
+	const char *node;	    /* this machine's name */
+	struct channel leader;	    /* open in a follower */
+	VEC(struct member) members; /* those that met, ourselves first; in a follower, only ourselves */
+};
+
+/* Fails for unusable variables. Ranks that do not meet are a finding. */
+MUST_CHECK int cluster_meet(struct live *live, struct error *err);
+double cluster_meeting_seconds(const struct live *live);
+bool cluster_leads(const struct cluster *cluster);
+/* Everyone gives `own`. Yields one message for each of `members`, null from one that is lost. A member that takes
+ * longer than `seconds` is lost, which is a finding. */
+json_t *cluster_collect(struct live *live, json_t *own, double seconds);
+/* Follows cluster_collect, with the same `seconds`. Yields the leader's `decision`, in a follower too. One that
+ * has lost its leader meanwhile yields its own, so it should pass what it would have decided alone. */
+json_t *cluster_announce(struct live *live, json_t *decision, double seconds);

@@ -1,0 +1,211 @@
+#include "verify/live/failure.h"
+
+enum cause_kind { CAUSE_ANY_GPU, CAUSE_THIS_GPU, CAUSE_COMPILER };
+
+struct cause {
+	const char *code;
+	enum cause_kind kind;
+	const char *fix;
+	const char *signs[10];
+};
+
+static const struct cause causes[] = {
+	{ "no-kernel-image",
+	  CAUSE_THIS_GPU,
+	  "install a build that has code for this GPU, or rebuild it with this GPU's architecture",
+	  { "no kernel image is available", "CUBLAS_STATUS_ARCH_MISMATCH", "CUDNN_STATUS_ARCH_MISMATCH",
+	    "NOT_SUPPORTED_ARCH_MISMATCH", "feature absent from the device" } },
+	{ "ptx-too-new",
+	  CAUSE_THIS_GPU,
+	  "upgrade the host's driver, or use a build with a cubin for this GPU",
+	  { "compiled with an unsupported toolchain", "Unsupported .version" } },
+	{ "jit-unsupported-gpu",
+	  CAUSE_THIS_GPU,
+	  "use a CUDA release whose compiler knows this GPU; `envbuild gpus` lists them",
+	  { "is not defined for option 'gpu-name'", "Unsupported gpu architecture",
+	    "invalid value for --gpu-architecture" } },
+	{ "stub-library",
+	  CAUSE_ANY_GPU,
+	  "take the toolkit's stubs folder off LD_LIBRARY_PATH",
+	  { "is a stub library" } },
+	{ "jit-toolchain",
+	  CAUSE_COMPILER,
+	  "set `jit: true` in the manifest, or install g++ and Python's headers",
+	  { "Failed to find C compiler", "No working C++ compiler", "Python.h: No such file", "cannot execute 'cc1",
+	    "gcc: No such file", "Failed to preprocess host compiler", "No such file or directory: 'gcc'",
+	    "No such file or directory: 'cc'" } },
+	{ "jit-toolchain",
+	  CAUSE_COMPILER,
+	  "install the CUDA toolkit's headers and libdevice (`toolkit: [nvcc]`), and point CUDA_HOME at them",
+	  { "Failed to find CUDA headers", "libdevice not found", "Can't find libdevice", "cannot open source file",
+	    "cuda_runtime.h: No such file", "cannot find -lcuda" } },
+	{ "device-link",
+	  CAUSE_ANY_GPU,
+	  "use a static library that keeps every architecture of this GPU's major version",
+	  { "Undefined reference to '" } },
+	{ "host-problem",
+	  CAUSE_ANY_GPU,
+	  "free the GPU's memory; `nvidia-smi` shows who holds it",
+	  { "out of memory", "CUBLAS_STATUS_ALLOC_FAILED", "busy or unavailable" } },
+	{ "host-problem",
+	  CAUSE_ANY_GPU,
+	  "take this GPU out of service, and look for Xid errors in the host's `dmesg`",
+	  { "uncorrectable ECC error", "uncorrectable NVLink error" } },
+	{ "host-problem", CAUSE_ANY_GPU, "upgrade the host's driver", { "driver version is insufficient" } },
+};
+
+static bool shows_any(const char *evidence, const char *const *signs)
+{
+	for (; *signs; signs++)
+		if (strstr(evidence, *signs))
+			return true;
+	return false;
+}
+
+static const struct cause *find_cause(const char *evidence)
+{
+	for (const struct cause *cause = causes; cause < causes + ARRAY_SIZE(causes); cause++)
+		if (shows_any(evidence, cause->signs))
+			return cause;
+	return NULL;
+}
+
+bool failure_is_for_want_of_gpu(const char *evidence)
+{
+	static const char *const signs[] = {
+		"libcuda.so.1: cannot open",
+		"libcuda.so: cannot open",
+		"libnvidia-ml.so.1: cannot open",
+		"libnvcuvid.so.1: cannot open",
+		"libnvidia-encode.so.1: cannot open",
+		"Found no NVIDIA driver",
+		"No CUDA GPUs are available",
+		"no CUDA-capable device",
+		"CUDA_ERROR_NO_DEVICE",
+		"driver version is insufficient",
+		"NVML Shared Library Not Found",
+		"0 active drivers",
+		"Unknown backend: 'gpu'",
+		"Unable to initialize backend 'cuda'",
+		NULL,
+	};
+	return shows_any(evidence, signs);
+}
+
+bool failure_recognise(const struct live *live, struct finding *finding, const char *evidence)
+{
+	const struct cause *cause = find_cause(evidence);
+	if (!cause)
+		return false;
+	finding->code = cause->code;
+	finding->fix = cause->fix;
+	if (cause->kind == CAUSE_THIS_GPU && finding->sm && !live_is_target(live, finding->sm))
+		finding->severity = SEVERITY_NOTE;
+	if (cause->kind == CAUSE_COMPILER)
+		finding->sm = 0;
+	if (str_is(cause->code, "host-problem"))
+		finding->package = finding->file = finding->library = NULL;
+	return true;
+}
+
+bool finding_is_about_loading(const struct finding *finding)
+{
+	static const char *const codes[] = { "missing-library", "undefined-symbol", "symbol-version",
+					     "loader-refuses" };
+	for (size_t i = 0; i < ARRAY_SIZE(codes); i++)
+		if (str_is(finding->code, codes[i]))
+			return true;
+	return false;
+}
+
+bool finding_names_file(const struct finding *finding, const char *file)
+{
+	return file && (str_is(finding->file, file) || strlist_has(&finding->files, file));
+}
+
+static bool evidence_quotes(const struct finding *earlier, const char *evidence)
+{
+	vec_each (symbol, &earlier->symbols)
+		if (strstr(evidence, *symbol))
+			return true;
+	vec_each (file, &earlier->files)
+		if (strstr(evidence, *file))
+			return true;
+	bool library_is_the_fault =
+		str_is(earlier->code, "missing-library") || str_is(earlier->code, "mixed-libraries");
+	return (earlier->file && strstr(evidence, earlier->file)) ||
+	       (library_is_the_fault && earlier->library && strstr(evidence, earlier->library));
+}
+
+static bool agree_or_unknown(const char *a, const char *b)
+{
+	return !a || !b || str_is(a, b);
+}
+
+/* The codes for what was seen say nothing of a cause, so two of them are two findings. */
+static bool names_same_cause(const struct finding *earlier, const struct finding *finding)
+{
+	if (!str_is(earlier->code, finding->code) || str_ends(finding->code, "-failed") ||
+	    str_is(finding->code, "host-problem"))
+		return str_is(earlier->code, finding->code) && str_is(earlier->message, finding->message);
+	if (earlier->sm && finding->sm && earlier->sm != finding->sm)
+		return false;
+	if (str_starts(finding->code, "jit-") || str_is(finding->code, "stub-library") ||
+	    str_is(finding->code, "device-link"))
+		return true;
+	if (str_is(finding->code, "no-kernel-image") || str_is(finding->code, "ptx-too-new"))
+		return agree_or_unknown(earlier->package, finding->package);
+	return finding_names_file(earlier, finding->file) ||
+	       (finding->library && str_is(earlier->library, finding->library));
+}
+
+static bool explains(const struct finding *earlier, const struct finding *finding, const char *evidence)
+{
+	if (earlier->severity > finding->severity && !earlier->ignored)
+		return false;
+	if (names_same_cause(earlier, finding))
+		return true;
+	bool breaks_a_file = finding_is_about_loading(earlier) || str_is(earlier->code, "python-abi") ||
+			     str_is(earlier->code, "mixed-libraries") || str_is(earlier->code, "file-conflict");
+	if (!breaks_a_file || !str_ends(finding->code, "-failed"))
+		return false;
+	/* Python often hides the loader's words, as in "operator torchvision::nms does not exist". */
+	bool same_package = !finding->file && finding->package && str_is(earlier->package, finding->package) &&
+			    earlier->severity == SEVERITY_ERROR;
+	return same_package || finding_names_file(earlier, finding->file) || evidence_quotes(earlier, evidence);
+}
+
+void failure_add(struct live *live, struct finding finding, const char *evidence)
+{
+	struct report *report = live->verification->report;
+	vec_each (earlier, &report->findings) {
+		if (!explains(earlier, &finding, evidence))
+			continue;
+		if (!str_is(earlier->check, report->running_check))
+			strlist_add_once(live->arena, &earlier->confirmed_by, report->running_check);
+		return;
+	}
+	report_add(report, finding);
+}
+
+void failure_add_steps(struct live *live, const struct job *job, const char *subject, struct finding finding)
+{
+	const char *place = job->gpu ? arena_printf(live->arena, " on %s", live_gpu_label(live, job->gpu)) : "";
+	const char *previous_detail = NULL;
+	finding.sm = job->gpu ? job->gpu->gpu.sm : finding.sm;
+	vec_each (step, &job->steps) {
+		if (step->status != STEP_FAILED || str_is(step->detail, previous_detail))
+			continue;
+		previous_detail = step->detail;
+		struct finding seen = finding;
+		const char *evidence = arena_printf(live->arena, "%s\n%s", step->detail, job->log);
+		seen.message =
+			arena_printf(live->arena, "%s failed at '%s'%s: %s", subject, step->name, place, step->detail);
+		if (!failure_recognise(live, &seen, step->detail))
+			failure_recognise(live, &seen, job->log);
+		failure_add(live, seen, evidence);
+		/* What did not run must not read as passed, even where it is nobody's fault. */
+		if (seen.severity == SEVERITY_NOTE)
+			check_skip(live->verification, "the environment was not built for a GPU that is here");
+	}
+}

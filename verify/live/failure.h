@@ -1,0 +1,18 @@
+#pragma once
+/* From what went wrong in a process to a finding, so that one cause stays one finding. */
+#include "verify/live/job.h"
+
+/* Adds the finding, unless an earlier one already explains `evidence`, the process's own words: then that one is
+ * marked as confirmed by the running check. */
+void failure_add(struct live *live, struct finding finding, const char *evidence);
+/* Where `evidence` shows a known cause, such as no code for the GPU or a missing compiler, gives the finding that
+ * cause's code, severity and fix. Returns whether it did. */
+bool failure_recognise(const struct live *live, struct finding *finding, const char *evidence);
+/* Both of the above for each failed step of a job. `finding` gives the code and the culprit, and `subject` begins
+ * the message: "torch". */
+void failure_add_steps(struct live *live, const struct job *job, const char *subject, struct finding finding);
+/* Whether the finding says that the loader would refuse a file. */
+bool finding_is_about_loading(const struct finding *finding);
+bool finding_names_file(const struct finding *finding, const char *file);
+/* Whether the process gave up because there is no GPU or no driver, which a host without one cannot blame on it. */
+bool failure_is_for_want_of_gpu(const char *evidence);

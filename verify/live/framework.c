@@ -1,0 +1,139 @@
+/* Each installed framework's everyday operations on every GPU, through verify/live/python/check_*.py. */
+#include "verify/live/checks.h"
+#include "verify/live/failure.h"
+#include "verify/live/frameworks.h"
+#include "verify/live/mapped.h"
+#include "verify/live/ranks.h"
+
+static struct job *add_part(struct live *live, struct jobs *jobs, const struct framework *framework, const char *part)
+{
+	struct job *job = jobs_add_python(live, jobs, arena_printf(live->arena, "check_%s", framework->module));
+	job->subject = framework;
+	job_add_argument(live, job, "%s", part);
+	return job;
+}
+
+static void plan_framework(struct live *live, struct jobs *jobs, const struct framework *framework)
+{
+	const struct expectation *expectation = live->verification->expectation;
+	/* An image that was built with `jit: false` is not meant to compile. The slowest part goes first. */
+	bool compiles = str_is(framework->module, "torch") && (expectation->jit || !framework->expected);
+	vec_each (gpu, &live->gpus)
+		if (compiles && live_is_first_of_its_kind(live, gpu))
+			job_confine_to_gpu(live, add_part(live, jobs, framework, "compile"), gpu);
+	vec_each (gpu, &live->gpus)
+		job_confine_to_gpu(live, add_part(live, jobs, framework, "operations"), gpu);
+}
+
+/* One job, which forks its ranks. Across nodes NCCL has a check of its own, so these stay on this machine. */
+static void plan_distributed(struct live *live, struct jobs *jobs, const struct framework *framework)
+{
+	struct job *job = add_part(live, jobs, framework, "distributed");
+	job->gpu = live->gpus.items;
+	ranks_keep_local(live, job, live->gpus.len == 1);
+	vec_each (gpu, &live->gpus)
+		job_add_argument(live, job, "%d", gpu->index);
+	if (live->gpus.len == 1 && !job->gpu->exclusive)
+		job_add_argument(live, job, "%d", job->gpu->index);
+}
+
+static const char *part_of(const struct job *job)
+{
+	enum { PART_ARGUMENT = 3 }; /* python -m MODULE PART */
+	return job->process.argv.items[PART_ARGUMENT];
+}
+
+static void judge_part(struct live *live, const struct job *job)
+{
+	const struct framework *framework = job->subject;
+	const struct expectation *expectation = live->verification->expectation;
+	struct finding finding = {
+		.code = str_is(part_of(job), "distributed") ? "nccl-failed" : "kernel-failed",
+		.package = framework->distribution->name,
+		.fix = "set ENVBUILD_DEBUG=1 to see all that it printed",
+	};
+	if (str_is(part_of(job), "compile") && !expectation->jit)
+		finding.severity = SEVERITY_WARNING;
+	failure_add_steps(live, job, framework->module, finding);
+	mapped_record_framework(live, framework->module, job);
+
+	if (json_get_bool(job->facts, "cpu-only") && framework->expected && expectation->cuda) {
+		finding.code = "kernel-failed";
+		finding.severity = SEVERITY_ERROR;
+		finding.message = arena_printf(live->arena, "This %s was built without CUDA.", framework->module);
+		finding.fix = "install its CUDA build";
+		failure_add(live, finding, "");
+	}
+}
+
+/* Adds the framework's steps to `steps`, and returns "torch (matmul, conv)" or NULL if none passed. */
+static const char *describe_framework(struct live *live, const struct framework *framework, const struct jobs *jobs,
+				      json_t *steps)
+{
+	static const char *const statuses[] = { "passed", "failed", "skipped" };
+	struct strlist passed = { 0 };
+	vec_each (job, jobs) {
+		if ((*job)->subject != framework)
+			continue;
+		vec_each (step, &(*job)->steps) {
+			if (str_is(step->name, "import") && step->status == STEP_PASSED)
+				continue;
+			json_t *entry =
+				json_pack("{s:s, s:s, s:i, s:s}", "framework", framework->module, "step", step->name,
+					  "gpu", (*job)->gpu->index, "status", statuses[step->status]);
+			json_set_str(entry, "reason", step->status == STEP_SKIPPED ? step->detail : NULL);
+			json_array_append_new(steps, entry);
+			if (step->status == STEP_PASSED)
+				strlist_add_once(live->arena, &passed, step->name);
+		}
+	}
+	if (passed.len == 0)
+		return NULL;
+	return arena_printf(live->arena, "%s (%s)", framework->module, strlist_join(live->arena, &passed, ", "));
+}
+
+static void describe(struct live *live, const struct frameworks *frameworks, const struct jobs *jobs)
+{
+	struct strlist covered = { 0 };
+	json_t *steps = json_array();
+	vec_each (framework, frameworks) {
+		const char *text = describe_framework(live, framework, jobs, steps);
+		if (text)
+			strlist_add(live->arena, &covered, text);
+	}
+	bool cpu_only = jobs->len > 0;
+	vec_each (job, jobs)
+		cpu_only &= json_get_bool((*job)->facts, "cpu-only");
+	if (cpu_only)
+		check_not_applicable(live->verification, "no framework here was built for CUDA");
+	json_object_set_new(live_describe_check(live, strlist_join(live->arena, &covered, "; ")), "steps", steps);
+}
+
+static int run(struct verification *verification, struct error *err)
+{
+	struct live *live = verification->live;
+	struct frameworks frameworks = frameworks_installed(live);
+	if (frameworks.len == 0)
+		return check_not_applicable(verification, "no framework is installed");
+	if (live->no_gpu)
+		return check_skip(verification, live->no_gpu);
+
+	struct jobs jobs = { 0 };
+	vec_each (framework, &frameworks) {
+		if (strlist_has(&live->failed_imports, framework->module)) {
+			check_skip(verification, arena_printf(live->arena, "%s cannot be imported", framework->module));
+			continue;
+		}
+		plan_framework(live, &jobs, framework);
+		if (str_is(framework->module, "torch") && !live->nccl_failed)
+			plan_distributed(live, &jobs, framework);
+	}
+	if (jobs_run(live, &jobs, err) < 0)
+		return -1;
+	vec_each (job, &jobs)
+		judge_part(live, *job);
+	describe(live, &frameworks, &jobs);
+	return 0;
+}
+
+const struct check check_framework = { .name = "framework", .live = true, .needs_gpu = true, .run = run };

@@ -1,0 +1,85 @@
+#include "verify/live/frameworks.h"
+#include "common/file.h"
+#include "common/path.h"
+
+/* By its files, since one module comes under many package names: cupy-cuda12x, tensorflow-cpu, tf-nightly. */
+static const struct distribution *module_owner(const struct live *live, const char *module)
+{
+	const struct environment *environment = live->verification->environment;
+	vec_each (site, &environment->sites) {
+		const struct distribution *owner =
+			environment_owner(environment, arena_printf(live->arena, "%s/%s/__init__.py", *site, module));
+		if (owner)
+			return owner;
+	}
+	return environment_distribution(environment, module);
+}
+
+struct frameworks frameworks_installed(const struct live *live)
+{
+	static const char *const modules[] = { "torch", "jax", "cupy", "tensorflow" };
+	struct frameworks frameworks = { 0 };
+	for (size_t i = 0; live->verification->environment->python && i < ARRAY_SIZE(modules); i++) {
+		struct framework framework = { modules[i], module_owner(live, modules[i]),
+					       str_is(live->verification->expectation->framework, modules[i]) };
+		if (framework.distribution)
+			vec_push(live->arena, &frameworks, framework);
+	}
+	return frameworks;
+}
+
+static bool is_library(const struct object *object, const char *name)
+{
+	struct span rest = span_of(object_name(object));
+	return !object->damage && span_eat(&rest, name) && span_starts(rest, ".so") && !strstr(object->path, "/stubs/");
+}
+
+const struct object *framework_library(const struct live *live, const struct framework *framework, const char *name)
+{
+	vec_each (entry, &model_get(live->verification)->objects) {
+		if ((*entry)->owner != framework->distribution || (*entry)->need != NEED_IMPORTED)
+			continue;
+		vec_each (loaded, &(*entry)->loads)
+			if (is_library(*loaded, name))
+				return *loaded;
+	}
+	return NULL;
+}
+
+bool live_owns_path(const struct live *live, const char *path)
+{
+	const char *prefix = live->verification->environment->prefix;
+	if (!prefix || live->verification->expectation->cuda || path_is_under(path, prefix))
+		return true;
+	return !file_exists(path_join(live->arena, prefix, "pyvenv.cfg")) &&
+	       !dir_exists(path_join(live->arena, prefix, "conda-meta"));
+}
+
+/* Lower is better. An object that nothing loads has no need of its own. */
+static int distance_from_use(const struct object *library)
+{
+	return library->loader ? (int)library->need : NEED_UNUSED + !library->owner;
+}
+
+const struct object *live_find_library(const struct live *live, const char *name)
+{
+	struct frameworks frameworks = frameworks_installed(live);
+	vec_each (framework, &frameworks) {
+		const struct object *library = framework_library(live, framework, name);
+		if (library)
+			return library;
+	}
+
+	struct model *model = model_get(live->verification);
+	struct objects copies = model_find_copies(model, arena_printf(live->arena, "%s.so*", name));
+	const struct object *best = NULL;
+	vec_each (copy, &copies) {
+		const struct object *library = *copy;
+		bool used = library->loader && object_is_required(library);
+		if (!is_library(library, name) || !(used || library->owner || live_owns_path(live, library->path)))
+			continue;
+		if (!best || distance_from_use(library) < distance_from_use(best))
+			best = library;
+	}
+	return best;
+}

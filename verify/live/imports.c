@@ -1,0 +1,205 @@
+/* Loads every native extension for real, through verify/live/python/imports.py. */
+#include "common/parallel.h"
+#include "common/path.h"
+#include "verify/live/checks.h"
+#include "verify/live/failure.h"
+#include "verify/live/frameworks.h"
+
+enum { IMPORT_SECONDS = 60, MOST_AT_ONCE = 8 };
+
+struct imports {
+	struct live *live;
+	struct map objects;  /* path -> struct object, for those that were to be loaded */
+	struct map messages; /* what went wrong -> the message of its finding */
+	size_t loaded;
+	struct strlist need_gpu;
+};
+
+/* An optional object that cannot load is the static checks' to report, or to pass over. */
+static bool is_worth_loading(const struct object *object)
+{
+	return object->entry && object->owner && !object->foreign &&
+	       (object_is_required(object) || (object->need == NEED_OPTIONAL && object->loadable));
+}
+
+static json_t *object_to_json(const struct object *object)
+{
+	json_t *json = json_pack("{s:b}", "required", object_is_required(object)), *dependencies = json_object();
+	json_set_str(json, "path", object->path);
+	json_set_str(json, "site", object->owner->site);
+	json_set_str(json, "package", object->owner->name);
+	json_set_str(json, "module", object->module);
+	json_object_set_new(json, "first", json_from_strlist(&object->import_first));
+	/* Whatever opens a plain library in real use may have loaded these for it. */
+	if (!object->module && object->loadable)
+		vec_each (dependency, &object->loads)
+			json_set_str(dependencies, object_name(*dependency), (*dependency)->path);
+	json_object_set_new(json, "dependencies", dependencies);
+	return json;
+}
+
+static json_t *make_plan(struct imports *imports)
+{
+	struct live *live = imports->live;
+	json_t *objects = json_array(), *modules = json_object();
+	vec_each (object, &model_get(live->verification)->objects) {
+		if (!is_worth_loading(*object))
+			continue;
+		map_put(live->arena, &imports->objects, (*object)->path, *object);
+		json_array_append_new(objects, object_to_json(*object));
+	}
+	struct frameworks frameworks = frameworks_installed(live);
+	vec_each (framework, &frameworks)
+		json_set_str(modules, framework->module, framework->distribution->name);
+
+	int cores = parallel_cores();
+	return json_keep(live->arena, json_pack("{s:o, s:o, s:f, s:f, s:i}", "objects", objects, "frameworks", modules,
+						"object_seconds", live_time_limit(live, IMPORT_SECONDS),
+						"framework_seconds", live_time_limit(live, LIVE_STEP_SECONDS),
+						"at_once", cores < MOST_AT_ONCE ? cores : MOST_AT_ONCE));
+}
+
+/* Where a broken package takes others down with it, they all end in the same words. */
+static bool join_same_failure(struct imports *imports, const struct finding *finding, const char *detail)
+{
+	const char *message = map_get(&imports->messages, detail);
+	vec_each (earlier, &imports->live->verification->report->findings) {
+		if (earlier->message != message || earlier->severity > finding->severity)
+			continue;
+		if (finding->file && earlier->file && earlier->files.len == 0)
+			strlist_add(imports->live->arena, &earlier->files, earlier->file);
+		if (finding->file)
+			strlist_add(imports->live->arena, &earlier->files, finding->file);
+		return true;
+	}
+	return false;
+}
+
+static void report_failure(struct imports *imports, const json_t *event)
+{
+	struct live *live = imports->live;
+	const char *module = json_get_str(event, "module"), *file = json_get_str(event, "file");
+	const char *detail = json_get_str(event, "detail") ?: "",
+		   *output = log_tail(live->arena, json_get_str(event, "output"));
+	const char *evidence = arena_printf(live->arena, "%s\n%s", detail, json_get_str(event, "output") ?: "");
+	bool raised = json_get_bool(event, "raised");
+	if (module && !file)
+		strlist_add(live->arena, &live->failed_imports, module);
+	if (live->no_gpu && failure_is_for_want_of_gpu(raised ? detail : evidence)) {
+		strlist_add_once(live->arena, &imports->need_gpu, module ?: path_base(file));
+		return;
+	}
+
+	struct finding finding = {
+		.code = "import-failed",
+		.severity = json_get_bool(event, "required") ? SEVERITY_ERROR : SEVERITY_WARNING,
+		.package = json_get_str(event, "package"),
+		.file = file,
+		.message = arena_printf(live->arena, "%s %s %s%s%s", module ? "Importing" : "Loading",
+					module ?: path_base(file), detail,
+					!raised && *output ? ", after printing:\n" : "", raised ? "" : output),
+		.fix = module ? arena_printf(live->arena, "`python -X faulthandler -c 'import %s'` shows where", module)
+			      : "install a build of it that was made for this environment",
+	};
+	/* Two crashes are two causes, unless they are in one package. */
+	const char *key = raised ? detail : arena_printf(live->arena, "%s %s", finding.package ?: "", detail);
+	if (join_same_failure(imports, &finding, key))
+		return;
+	map_put(live->arena, &imports->messages, key, finding.message);
+	failure_add(live, finding, evidence);
+}
+
+/* The finding stands, as a lazily bound symbol fails only at its first call. But the reader should know. */
+static void admit_disagreement(struct imports *imports, const char *file, json_t *disagreements)
+{
+	struct live *live = imports->live;
+	const struct object *object = map_get(&imports->objects, file);
+	if (!object || object->loadable)
+		return;
+	vec_each (finding, &live->verification->report->findings) {
+		if (!finding_is_about_loading(finding) || !str_is(finding->file, file))
+			continue;
+		finding->message = arena_printf(live->arena, "%s In the live check, though, %s did load.",
+						finding->message, path_base(file));
+		json_array_append_new(disagreements, json_text(file));
+	}
+}
+
+static void read_outcomes(struct imports *imports, const struct job *job, json_t *disagreements)
+{
+	const json_t *event;
+	size_t index;
+	json_array_foreach (job->events, index, event) {
+		const char *outcome = json_get_str(event, "outcome"), *file = json_get_str(event, "file");
+		if (str_is(outcome, "failed") && (file || json_get_str(event, "module"))) {
+			report_failure(imports, event);
+		} else if (str_is(outcome, "loaded") && file) {
+			imports->loaded++;
+			admit_disagreement(imports, file, disagreements);
+		}
+	}
+}
+
+static void describe(struct imports *imports, json_t *disagreements)
+{
+	struct live *live = imports->live;
+	if (imports->need_gpu.len > 0 && imports->loaded == 0)
+		check_skip(live->verification, live->no_gpu);
+	const char *summary =
+		arena_printf(live->arena, "loaded %zu of %zu native objects%s", imports->loaded, imports->objects.len,
+			     imports->need_gpu.len ? "; the others need a GPU driver" : "");
+	json_t *details = live_describe_check(live, summary);
+	json_object_set_new(details, "loaded", json_integer((json_int_t)imports->loaded));
+	json_set_strlist(details, "need-a-gpu", &imports->need_gpu);
+	if (json_array_size(disagreements) > 0)
+		json_object_set(details, "loaded-despite-findings", disagreements);
+}
+
+static void report_broken_python(struct live *live, const struct job *job)
+{
+	failure_add_steps(
+		live, job, "Python",
+		(struct finding){ .code = "import-failed",
+				  .file = live->verification->environment->python,
+				  .fix = "look at the .pth files in site-packages, or reinstall this Python" });
+}
+
+static int load_everything(struct live *live, struct error *err)
+{
+	struct imports imports = { .live = live };
+	struct jobs jobs = { 0 };
+	struct job *job = jobs_add_python(live, &jobs, "imports");
+	job->process.input = json_compact(live->arena, make_plan(&imports));
+	job->process.time_limit = 0; /* the script times each import */
+	if (jobs_run(live, &jobs, err) < 0)
+		return -1;
+
+	json_t *disagreements = json_keep(live->arena, json_array());
+	read_outcomes(&imports, job, disagreements);
+	report_broken_python(live, job);
+	describe(&imports, disagreements);
+	return 0;
+}
+
+static int run(struct verification *verification, struct error *err)
+{
+	struct live *live = verification->live;
+	if (!verification->environment->python)
+		return check_not_applicable(verification, "there is no Python");
+
+	/* A .pth file can crash or hang Python before any script of ours has a say. */
+	struct jobs jobs = { 0 };
+	struct job *start = jobs_add(live, &jobs, STRLIST(live->arena, verification->environment->python, "-c", ""));
+	start->plain_step = "start";
+	if (jobs_run(live, &jobs, err) < 0)
+		return -1;
+	if (!job_failure(start))
+		return load_everything(live, err);
+	report_broken_python(live, start);
+	struct frameworks frameworks = frameworks_installed(live);
+	vec_each (framework, &frameworks)
+		strlist_add(live->arena, &live->failed_imports, framework->module);
+	return 0;
+}
+
+const struct check check_imports = { .name = "imports", .live = true, .run = run };

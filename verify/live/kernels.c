@@ -1,0 +1,119 @@
+/* Kernels and NVIDIA's libraries on every GPU, each in a process of its own and compared with the CPU. */
+#include "verify/live/checks.h"
+#include "verify/live/failure.h"
+#include "verify/live/frameworks.h"
+#include "verify/live/mapped.h"
+
+struct trial {
+	const char *command; /* of the probe */
+	const char *title;
+	const char *library; /* NULL: the driver is enough */
+};
+
+static const struct trial kernel_trials[] = {
+	{ "precompiled", "A precompiled kernel" },
+	{ "ptx", "The driver's PTX compiler" },
+	{ "cudart", "The CUDA runtime", "libcudart" },
+	{ "nvrtc", "NVRTC", "libnvrtc" },
+	{ 0 },
+};
+
+static const struct trial library_trials[] = {
+	{ "cublas", "cuBLAS", "libcublas" },
+	{ "cudnn", "cuDNN", "libcudnn" },
+	{ "cufft", "cuFFT", "libcufft" },
+	{ 0 },
+};
+
+static const struct trial *find_trial(const struct trial *trials, const struct job *job)
+{
+	while (!str_is(trials->command, job->process.argv.items[1]))
+		trials++;
+	return trials;
+}
+
+static struct jobs plan_trials(struct live *live, const struct trial *trials)
+{
+	struct jobs jobs = { 0 };
+	for (const struct trial *trial = trials; trial->command; trial++) {
+		const struct object *library = trial->library ? live_find_library(live, trial->library) : NULL;
+		if (trial->library && !library)
+			continue;
+		vec_each (gpu, &live->gpus) {
+			struct job *job = jobs_add_probe(live, &jobs, trial->command, gpu);
+			if (library)
+				job_add_library(live, job, library);
+		}
+	}
+	return jobs;
+}
+
+static void judge_trial(struct live *live, const struct trial *trial, const struct job *job)
+{
+	const struct object *library = job->subject;
+	struct finding finding = {
+		.code = "kernel-failed",
+		.fix = "try another GPU or host to tell a hardware fault from a broken library",
+	};
+	if (library) {
+		finding.file = library->path;
+		finding.library = object_name(library);
+		finding.package = library->owner ? library->owner->name : NULL;
+		mapped_record_probe(live, trial->library, job);
+	}
+	failure_add_steps(live, job, trial->title, finding);
+}
+
+static json_t *trial_to_json(const struct trial *trial, const struct job *job)
+{
+	const struct object *library = job->subject;
+	json_t *json = json_pack("{s:s, s:i, s:b}", "step", trial->command, "gpu", job->gpu->index, "passed",
+				 !job_failure(job));
+	json_set_str(json, "file", library ? library->path : NULL);
+	json_set_str(json, "version", json_get_str(job->facts, "version"));
+	json_set_str(json, "note", json_get_str(job->facts, "note"));
+	return json;
+}
+
+static int run_trials(struct verification *verification, const struct trial *trials, struct error *err)
+{
+	struct live *live = verification->live;
+	if (live->no_gpu)
+		return check_skip(verification, live->no_gpu);
+	struct jobs jobs = plan_trials(live, trials);
+	if (jobs.len == 0)
+		return check_not_applicable(verification, "none is installed");
+	if (jobs_run(live, &jobs, err) < 0)
+		return -1;
+
+	struct strlist covered = { 0 };
+	json_t *steps = json_array();
+	vec_each (job, &jobs) {
+		const struct trial *trial = find_trial(trials, *job);
+		const char *version = json_get_str((*job)->facts, "version");
+		struct gpu gpu = (*job)->gpu->gpu;
+		judge_trial(live, trial, *job);
+		json_array_append_new(steps, trial_to_json(trial, *job));
+		strlist_add_once(live->arena, &covered,
+				 version ? arena_printf(live->arena, "%s %s", trial->command, version)
+					 : trial->command);
+		report_mark_gpu(verification->report, gpu, false, true);
+	}
+	json_object_set_new(live_describe_check(live, strlist_join(live->arena, &covered, ", ")), "steps", steps);
+	return 0;
+}
+
+static int run_kernels(struct verification *verification, struct error *err)
+{
+	return run_trials(verification, kernel_trials, err);
+}
+
+static int run_libraries(struct verification *verification, struct error *err)
+{
+	return run_trials(verification, library_trials, err);
+}
+
+const struct check check_kernels = { .name = "kernels", .live = true, .needs_gpu = true, .run = run_kernels };
+const struct check check_cuda_libraries = {
+	.name = "cuda-libraries", .live = true, .needs_gpu = true, .run = run_libraries
+};

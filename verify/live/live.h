@@ -1,0 +1,54 @@
+#pragma once
+/* What the live checks share. The check "host" runs first and makes it. */
+#include "verify/live/cluster.h"
+#include "verify/model.h"
+
+enum { LIVE_STEP_SECONDS = 120 };
+
+struct live_gpu {
+	int index; /* among the visible ones */
+	struct gpu gpu;
+	const char *uuid;
+	uint64_t memory;
+	bool exclusive; /* takes one process at a time */
+	bool shared;	/* with another verifier */
+};
+
+struct live_gpus {
+	VEC_FIELDS(struct live_gpu);
+};
+
+/* A CUDA library as a process really had it. */
+struct mapped_library {
+	const char *user; /* a framework, or NULL for the probe */
+	const char *name; /* "libcudart" */
+	const char *file, *version;
+};
+
+struct live {
+	struct verification *verification;
+	struct arena *arena;
+	const char *probe;  /* the program of verify/probe */
+	const char *folder; /* temporary; holds the Python package of verify/live/python */
+	struct pairs env;   /* for the processes that we start */
+	struct cluster cluster;
+	struct live_gpus gpus; /* the sound ones that are ours to check */
+	const char *no_gpu;    /* why there are none */
+	/* What later checks would only find again. */
+	struct strlist failed_imports;
+	bool nccl_failed;
+
+	VEC(struct mapped_library) mapped;
+};
+
+MUST_CHECK int live_open(struct verification *verification, struct error *err);
+/* The user's limit for one step, else `usual`. */
+double live_time_limit(const struct live *live, double usual);
+/* Every GPU counts as a target where none was named. */
+bool live_is_target(const struct live *live, int sm);
+/* For work that depends on the architecture alone. */
+bool live_is_first_of_its_kind(const struct live *live, const struct live_gpu *gpu);
+/* "GPU 0 (NVIDIA H200)" */
+const char *live_gpu_label(const struct live *live, const struct live_gpu *gpu);
+/* Gives the running check a line on what it covered, and returns its details to add to. */
+json_t *live_describe_check(struct live *live, const char *summary);

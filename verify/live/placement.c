@@ -1,0 +1,85 @@
+#include "verify/live/placement.h"
+
+struct claim {
+	const json_t *visible; /* UUIDs */
+	json_t *given;	       /* UUID -> whether it is shared */
+};
+
+/* In turns, each takes the first GPU that it sees and nobody has. Returns whether anyone took one. */
+static bool deal_round(struct arena *arena, struct claim *claims, size_t count, struct map *holders)
+{
+	bool dealt = false;
+	for (struct claim *claim = claims; claim < claims + count; claim++) {
+		const json_t *visible;
+		size_t index;
+		json_array_foreach (claim->visible, index, visible) {
+			const char *uuid = json_string_value(visible);
+			if (!uuid || map_has(holders, uuid))
+				continue;
+			map_put(arena, holders, uuid, claim);
+			json_object_set_new(claim->given, uuid, json_false());
+			dealt = true;
+			break;
+		}
+	}
+	return dealt;
+}
+
+/* With more verifiers than GPUs, those that were left out share one. */
+static void share_with_latecomers(struct claim *claims, size_t count, const struct map *holders)
+{
+	for (size_t i = 0; i < count; i++) {
+		size_t visible_count = json_array_size(claims[i].visible);
+		if (visible_count == 0 || json_object_size(claims[i].given) > 0)
+			continue;
+		const char *uuid = json_string_value(json_array_get(claims[i].visible, i % visible_count));
+		if (!uuid)
+			continue;
+		json_object_set_new(claims[i].given, uuid, json_true());
+		json_object_set_new(((struct claim *)map_get(holders, uuid))->given, uuid, json_true());
+	}
+}
+
+/* Yields {RANK: {UUID: shared}}. */
+static json_t *deal(struct live *live, const json_t *messages)
+{
+	size_t count = live->cluster.members.len;
+	struct claim *claims = arena_array(live->arena, struct claim, count);
+	json_t *decision = json_keep(live->arena, json_object());
+	for (size_t i = 0; i < count; i++) {
+		claims[i] = (struct claim){ json_array_get(messages, i), json_object() };
+		json_object_set_new(decision, arena_printf(live->arena, "%d", live->cluster.members.items[i].rank),
+				    claims[i].given);
+	}
+	struct map holders = { 0 };
+	while (deal_round(live->arena, claims, count, &holders))
+		continue;
+	share_with_latecomers(claims, count, &holders);
+	return decision;
+}
+
+int placement_agree(struct live *live, struct error *err)
+{
+	if (cluster_meet(live, err) < 0)
+		return -1;
+	if (live->cluster.launch.size == 1)
+		return 0;
+	json_t *visible = json_keep(live->arena, json_array());
+	vec_each (gpu, &live->gpus)
+		json_array_append_new(visible, json_text(gpu->uuid));
+
+	double seconds = cluster_meeting_seconds(live);
+	const json_t *decision = cluster_announce(live, deal(live, cluster_collect(live, visible, seconds)), seconds);
+	const json_t *given = json_object_get(decision, arena_printf(live->arena, "%d", live->cluster.launch.rank));
+
+	struct live_gpus ours = { 0 };
+	vec_each (gpu, &live->gpus) {
+		gpu->shared = json_get_bool(given, gpu->uuid);
+		if (json_object_get(given, gpu->uuid))
+			vec_push(live->arena, &ours, *gpu);
+	}
+	live->gpus = ours;
+	if (ours.len == 0 && !live->no_gpu)
+		live->no_gpu = "rank 0 gave this verifier no GPU";
+	return 0;
+}

@@ -1,0 +1,64 @@
+from __future__ import annotations
+
+import importlib
+import os
+from typing import Any
+
+from . import reference
+from .mapped import report_cuda_libraries
+from .reference import TOLERANCE, random
+from .steps import expect_close, leave, require_cuda_build, run_step
+
+tf: Any = None
+
+
+def import_tensorflow() -> None:
+    global tf
+    tf = importlib.import_module("tensorflow")
+    require_cuda_build(tf.test.is_built_with_cuda())
+    if not tf.config.list_physical_devices("GPU"):
+        raise RuntimeError("TensorFlow finds no GPU, which usually means that it cannot open a CUDA library")
+    tf.config.set_soft_device_placement(False)  # else it falls back to the CPU in silence
+
+
+def on_gpu(function: Any, *inputs: Any) -> Any:
+    with tf.device("/GPU:0"):
+        return function(*map(tf.constant, inputs)).numpy()
+
+
+def matmul() -> None:
+    a, b = random(192, 256), random(256, 160)
+    expect_close(on_gpu(tf.matmul, a, b), a @ b, TOLERANCE)
+
+
+def convolution() -> None:
+    images, filters = random(2, 24, 24, 8), random(3, 3, 8, 16)
+    result = on_gpu(lambda x, w: tf.nn.conv2d(x, w, 1, "VALID"), images, filters)
+    expect_close(result, reference.convolve(images, filters), TOLERANCE)
+
+
+def gradient(through_xla: bool) -> None:
+    def by_weights(x: Any, w: Any) -> Any:
+        with tf.GradientTape() as tape:
+            tape.watch(w)
+            loss = tf.reduce_sum(tf.tanh(x @ w))
+        return tape.gradient(loss, w)
+
+    function = tf.function(by_weights, jit_compile=True, autograph=False) if through_xla else by_weights
+    inputs, weights = random(64, 32), random(32, 16) / 8
+    expect_close(on_gpu(function, inputs, weights), reference.tanh_gradient(inputs, weights), TOLERANCE)
+
+
+def main() -> None:
+    os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"  # else it takes all of a GPU that others are using
+    if run_step("import", import_tensorflow):
+        run_step("matmul", matmul)
+        run_step("conv", convolution)
+        run_step("gradient", lambda: gradient(through_xla=False))
+        run_step("xla", lambda: gradient(through_xla=True))
+        report_cuda_libraries()
+    leave()
+
+
+if __name__ == "__main__":
+    main()

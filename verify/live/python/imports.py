@@ -1,0 +1,202 @@
+"""Loads native objects in the order of real use, each in a process of its own.
+
+The plan on stdin becomes a tree: a framework, under it the packages that need it, under those their objects.
+Each node is loaded in a fork of its parent, so a framework is imported once and a crash takes nothing else along.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import importlib
+import json
+import mmap
+import os
+import re
+import signal
+import sys
+import tempfile
+import time
+import traceback
+import warnings
+from dataclasses import dataclass, field
+from typing import IO, Any
+
+from .mapped import mapped_files
+from .steps import describe, describe_exit, emit, fork, leave, printable, run_step
+
+POLL_SECONDS = 0.002
+OUTPUT_BYTES = 1500
+MISSING_LIBRARY = re.compile(r"([^\s:]+): cannot open shared object file")
+
+
+@dataclass
+class Node:
+    """A module to import, a native file to load, or an extension module, which is both."""
+
+    module: str | None
+    file: str | None
+    package: str | None
+    seconds: float
+    required: bool = False
+    dependencies: dict[str, str] = field(default_factory=dict)
+    children: list[Node] = field(default_factory=list)
+
+    def report(self, outcome: str, **facts: Any) -> None:
+        facts.setdefault("required", self.required)
+        emit(outcome=outcome, module=self.module, file=self.file, package=self.package, **facts)
+
+
+def enclosing_package(path: str, site: str) -> str | None:
+    """The outermost real package around the file, passing through namespace packages."""
+    names = os.path.relpath(os.path.dirname(path), os.path.realpath(site)).split(os.sep)
+    for depth, name in enumerate(names, 1):
+        if not name.isidentifier():
+            break
+        if os.path.isfile(os.path.join(site, *names[:depth], "__init__.py")):
+            return ".".join(names[:depth])
+    return None
+
+
+def build_tree(plan: dict[str, Any]) -> list[Node]:
+    frameworks: dict[str, str] = plan["frameworks"]
+    roots = [Node(module, None, name, plan["framework_seconds"], required=True) for module, name in frameworks.items()]
+    for entry in plan["objects"]:
+        package = enclosing_package(entry["path"], entry["site"])
+        siblings = roots
+        for module in dict.fromkeys([*entry["first"], *([package] if package else [])]):
+            parent = next((node for node in siblings if node.module == module and not node.file), None)
+            if not parent:
+                parent = Node(module, None, frameworks.get(module), plan["object_seconds"])
+                siblings.append(parent)
+            if module == package:
+                parent.package = parent.package or entry["package"]
+            parent.required |= entry["required"]
+            siblings = parent.children
+        seconds, dependencies = plan["object_seconds"], entry["dependencies"]
+        siblings.append(
+            Node(entry.get("module"), entry["path"], entry["package"], seconds, entry["required"], dependencies)
+        )
+    return roots
+
+
+def open_library(path: str, dependencies: dict[str, str]) -> None:
+    while True:
+        try:
+            ctypes.CDLL(path)
+            return
+        except OSError as error:
+            missing = MISSING_LIBRARY.match(str(error))
+            if not missing or missing[1] not in dependencies:
+                raise
+            open_library(dependencies.pop(missing[1]), dependencies)
+
+
+def raised_by_python_source(error: BaseException) -> bool:
+    frames = [frame.filename for frame in traceback.extract_tb(error.__traceback__)]
+    frames = [name for name in frames if "importlib" not in name and name != __file__]
+    return any(name.endswith(".py") for name in frames[-1:])
+
+
+def load_extension(node: Node, module: str, file: str) -> None:
+    try:
+        importlib.import_module(module)
+    except Exception as error:
+        # A subpackage around it may want a package that is optional, and then only the file itself can be judged.
+        if isinstance(error, ModuleNotFoundError) or raised_by_python_source(error):
+            open_library(file, {})
+            return
+        if isinstance(error, (ImportError, AttributeError)):
+            # If the file loads, the module may only be out of turn: its package imports others before it.
+            open_library(file, {})
+            node.required = False
+        raise
+
+
+def load(node: Node) -> None:
+    if node.module and node.file:
+        load_extension(node, node.module, node.file)
+    elif node.module:
+        importlib.import_module(node.module)
+    elif node.file:
+        open_library(node.file, node.dependencies)
+
+
+def tail(output: IO[bytes]) -> str:
+    size = os.fstat(output.fileno()).st_size
+    return printable(os.pread(output.fileno(), OUTPUT_BYTES, max(0, size - OUTPUT_BYTES)).decode(errors="replace"))
+
+
+class Attempt:
+    """A node being loaded in a child process."""
+
+    def __init__(self, node: Node, at_once: int) -> None:
+        self.node = node
+        self.output = tempfile.TemporaryFile()
+        self.settled = mmap.mmap(-1, 1)  # shared; the child sets it once it has reported on its own node
+        self.deadline = time.monotonic() + node.seconds
+        self.pid = fork()
+        if self.pid == 0:
+            try:
+                self.run_in_child(at_once)
+                leave(0)
+            finally:
+                leave(1)
+
+    def run_in_child(self, at_once: int) -> None:
+        for stream in (1, 2):
+            os.dup2(self.output.fileno(), stream)
+        try:
+            load(self.node)
+        except BaseException as error:
+            detail = f"raised {describe(error)}"
+            self.node.report("failed", raised=True, detail=detail, output=tail(self.output))
+            self.settled[0] = 1
+            return
+        self.node.report("loaded")
+        self.settled[0] = 1
+        visit(self.node.children, at_once)
+
+    def finished(self) -> bool:
+        ended, status = os.waitpid(self.pid, os.WNOHANG)
+        if not ended and (self.settled[0] or time.monotonic() < self.deadline):
+            return False
+        if not ended:
+            os.kill(self.pid, signal.SIGKILL)
+            os.waitpid(self.pid, 0)
+        # A thread that the import started can bring the process down after the import itself has returned.
+        if not self.settled[0] or (ended and status != 0):
+            detail = describe_exit(status) if ended else f"did not finish in {self.node.seconds:g} s"
+            self.node.report("failed", raised=False, detail=detail, output=tail(self.output))
+        self.output.close()
+        self.settled.close()
+        return True
+
+
+def visit(nodes: list[Node], at_once: int) -> None:
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # a package may have changed it, and we wait for children
+    already_loaded = mapped_files()
+    running: list[Attempt] = []
+
+    def wait_until_at_most(count: int) -> None:
+        while len(running) > count:
+            time.sleep(POLL_SECONDS)
+            running[:] = [attempt for attempt in running if not attempt.finished()]
+
+    for node in nodes:
+        if node.file in already_loaded:
+            node.report("loaded")
+            continue
+        wait_until_at_most(at_once - 1)
+        running.append(Attempt(node, max(2, at_once // 2)))
+    wait_until_at_most(0)
+
+
+def main() -> None:
+    plan = json.load(sys.stdin)
+    warnings.filterwarnings("ignore", message=r".*fork\(\).*")
+    run_step("imports", lambda: visit(build_tree(plan), plan["at_once"]))
+    leave()
+
+
+if __name__ == "__main__":
+    main()
