@@ -182,3 +182,8 @@ int driver_newest_ptx(const char *driver)
 			    dotted_part(driver, 0) > dotted_part(release->items[PAIRED_DRIVER], 0);
 	return beyond_table ? ANY_PTX : capability_parse(release->items[PTX_ISA]);
 }
+
+const char *cuda_of_number(struct arena *arena, uint64_t number)
+{
+	return arena_printf(arena, "%u.%u", (unsigned)(number / 1000), (unsigned)(number % 1000 / 10));
+}

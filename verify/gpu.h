@@ -65,3 +65,5 @@ enum { ANY_PTX = 9999 };
 
 /* The newest PTX ISA that this driver compiles; ANY_PTX for a driver newer than the table. */
 int driver_newest_ptx(const char *driver);
+/* "12.4" for 12040, as CUDA's own interfaces number a release. */
+const char *cuda_of_number(struct arena *arena, uint64_t number);

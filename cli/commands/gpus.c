@@ -56,7 +56,7 @@ static int run_gpus(struct invocation *invocation, struct error *err)
 			vec_push(arena, &gpus, (struct gpu){ .sm = capability->sm });
 	}
 
-	if (!option_given(&invocation->arguments, "json")) {
+	if (!invocation->settings.json) {
 		print_table(arena, &gpus);
 		return 0;
 	}

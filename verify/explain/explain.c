@@ -1,0 +1,221 @@
+#include "common/map.h"
+#include "common/text.h"
+#include "verify/banner.h"
+#include "verify/explain/symptom.h"
+#include <ctype.h>
+#include <regex.h>
+
+/* A pattern sees this much on either side of its clue, so that a line of megabytes costs no more than another. */
+enum { CONTEXT_BEFORE = 1024, CONTEXT_AFTER = 8192 };
+enum { MOST_CAUSES = 50, MOST_SYMBOLS = 5000, SMALLEST_SM = 30, LARGEST_SM = 999 };
+
+#define ESCAPE '\033'
+
+static const struct symptom *const tables[] = { loader_symptoms, gpu_symptoms, compiler_symptoms, nccl_symptoms };
+
+struct cause {
+	const struct symptom *symptom;
+	struct finding finding;
+};
+
+struct reader {
+	struct arena *arena;
+	struct explanation *explanation;
+	struct map patterns; /* text -> regex_t */
+	struct map seen;     /* the matches so far: every rank of a job prints the same ones */
+	VEC(struct cause) causes;
+};
+
+static void skip_colour(struct span *rest)
+{
+	while (rest->len > 0 && !isalpha((unsigned char)*rest->data))
+		*rest = span_slice(*rest, 1, rest->len);
+	*rest = span_slice(*rest, 1, rest->len);
+}
+
+/* Undoes what terminals, JSON loggers and web pages do to a message. */
+static struct span plain_text(struct arena *arena, struct span log)
+{
+	AUTO(buf) struct buf text = BUF_INIT;
+	struct error not_text = ERROR_INIT;
+	struct span rest;
+	if (text_decode(&rest, arena, log, &not_text) < 0)
+		rest = log;
+	while (rest.len > 0) {
+		char byte = *rest.data;
+		if ((byte == ESCAPE && span_eat(&rest, "\033[")) || (byte == '\\' && span_eat(&rest, "\\u001b["))) {
+			skip_colour(&rest);
+		} else if (byte == '\\' && span_eat(&rest, "\\n")) {
+			buf_add_char(&text, '\n');
+		} else if (byte == '\n' && span_ends(span_trim(buf_span(&text)), "symbol:")) {
+			buf_add_char(&text, ' '); /* the line was wrapped before the long name */
+			rest = span_trim(rest);
+		} else {
+			if (byte != '\\')
+				buf_add_char(&text, byte == '\0' || byte == '\r' ? '\n' : byte);
+			rest = span_slice(rest, 1, rest.len);
+		}
+	}
+	return text_plain_spaces(arena, span_of(arena_span(arena, buf_span(&text))));
+}
+
+static void add_gpu(struct explanation *explanation, int sm)
+{
+	struct arena *arena = explanation->report.arena;
+	if (sm >= SMALLEST_SM && sm <= LARGEST_SM && !gpus_find(&explanation->gpus, sm))
+		vec_push(arena, &explanation->gpus, (struct gpu){ arena_printf(arena, "sm_%d", sm), sm });
+}
+
+static void read_machine(struct explanation *explanation, struct span text)
+{
+	static const char *const before_sm[] = {
+		"with CUDA capability sm_", "(target: sm_",	 "Value 'sm_",
+		"architecture 'compute_",   "architecture 'sm_", "SM Arch ('sm_",
+	};
+	static const char *const before_capability[] = { "is of cuda capability ", "is of compute capability (CC) " };
+	struct arena *arena = explanation->report.arena;
+	struct span value;
+	uint64_t sm;
+	for (size_t i = 0; i < ARRAY_SIZE(before_sm); i++)
+		for (struct span rest = text; banner_next(&value, &rest, before_sm[i], "0123456789");)
+			if (span_to_u64(value, &sm) && sm <= LARGEST_SM)
+				add_gpu(explanation, (int)sm);
+	for (size_t i = 0; i < ARRAY_SIZE(before_capability); i++)
+		add_gpu(explanation, capability_parse(banner_version(arena, text, before_capability[i]) ?: ""));
+	/* A build that failed to link names its GPU only in the command. */
+	if (explanation->gpus.len == 0 && span_find(text, "nvlink error")) {
+		const char *named = banner_version(arena, text, "arch=sm_") ?: banner_version(arena, text, "code=sm_");
+		if (span_to_u64(span_of(named), &sm) && sm <= LARGEST_SM)
+			add_gpu(explanation, (int)sm);
+	}
+	explanation->driver = banner_version(arena, text, "Driver Version: ");
+	uint64_t reported;
+	if (!explanation->driver &&
+	    span_to_u64(span_of(banner_version(arena, text, "too old (found version ")), &reported))
+		explanation->driver = cuda_paired_driver(cuda_of_number(arena, reported));
+}
+
+static void release_pattern(void *pattern)
+{
+	regfree(pattern);
+}
+
+static const regex_t *compiled(struct reader *reader, const char *text)
+{
+	regex_t *pattern = map_get(&reader->patterns, text);
+	if (pattern)
+		return pattern;
+	pattern = arena_new(reader->arena, regex_t);
+	if (regcomp(pattern, text, REG_EXTENDED) != 0)
+		BUG("bad pattern '%s'", text);
+	arena_defer(reader->arena, release_pattern, pattern);
+	map_put(reader->arena, &reader->patterns, text, pattern);
+	return pattern;
+}
+
+static const char *fill_in(const struct sighting *sighting, const char *template)
+{
+	AUTO(buf) struct buf text = BUF_INIT;
+	for (const char *at = template; *at; at++) {
+		if (at[0] == '{' && at[1] >= '1' && at[1] < '0' + SYMPTOM_GROUPS && at[2] == '}') {
+			buf_add_str(&text, sighting->groups[at[1] - '0']);
+			at += strlen("1}");
+		} else {
+			buf_add_char(&text, *at);
+		}
+	}
+	return arena_span(sighting->arena, buf_span(&text));
+}
+
+static bool same_cause(const struct cause *cause, const struct symptom *symptom, const struct finding *finding)
+{
+	const struct finding *known = &cause->finding;
+	bool same_wording = symptom->diagnose ? cause->symptom->diagnose == symptom->diagnose
+					      : str_is(cause->symptom->message, symptom->message);
+	return same_wording && str_is(known->code, finding->code) && known->sm == finding->sm &&
+	       str_is(known->file, finding->file) && str_is(known->library, finding->library) &&
+	       str_is(known->provider, finding->provider);
+}
+
+static void add_cause(struct reader *reader, const struct symptom *symptom, const struct sighting *sighting)
+{
+	struct finding finding = { .code = symptom->code, .severity = SEVERITY_ERROR, .package = symptom->package };
+	if (symptom->diagnose) {
+		symptom->diagnose(&finding, sighting);
+	} else {
+		finding.message = fill_in(sighting, symptom->message);
+		finding.fix = fill_in(sighting, symptom->fix);
+	}
+	vec_each (cause, &reader->causes) {
+		if (!same_cause(cause, symptom, &finding))
+			continue;
+		vec_each (symbol, &finding.symbols)
+			if (cause->finding.symbols.len < MOST_SYMBOLS)
+				strlist_add_once(reader->arena, &cause->finding.symbols, *symbol);
+		return;
+	}
+	if (reader->causes.len < MOST_CAUSES)
+		vec_push(reader->arena, &reader->causes, (struct cause){ symptom, finding });
+}
+
+static bool try_symptom(struct reader *reader, const struct symptom *symptom, struct span line)
+{
+	const char *clue = span_find(line, symptom->clue);
+	if (!clue)
+		return false;
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	size_t offset = clue - line.data, start = offset > CONTEXT_BEFORE ? offset - CONTEXT_BEFORE : 0;
+	const char *text = arena_span(&scratch, span_slice(line, start, offset - start + CONTEXT_AFTER));
+	regmatch_t matches[SYMPTOM_GROUPS];
+	if (symptom->pattern && regexec(compiled(reader, symptom->pattern), text, SYMPTOM_GROUPS, matches, 0) != 0)
+		return false;
+
+	struct span groups[SYMPTOM_GROUPS] = { span_of(symptom->clue) };
+	for (size_t i = 0; symptom->pattern && i < SYMPTOM_GROUPS; i++)
+		if (matches[i].rm_so >= 0)
+			groups[i] = (struct span){ text + matches[i].rm_so, matches[i].rm_eo - matches[i].rm_so };
+	if (map_get_span(&reader->seen, groups[0]) == symptom)
+		return true;
+	struct sighting sighting = { reader->arena, reader->explanation };
+	for (size_t i = 0; i < SYMPTOM_GROUPS; i++)
+		sighting.groups[i] = groups[i].len ? arena_span(reader->arena, groups[i]) : "";
+	map_put(reader->arena, &reader->seen, sighting.groups[0], symptom);
+	add_cause(reader, symptom, &sighting);
+	return true;
+}
+
+/* Most symptoms occur nowhere in a log, and need not be looked for line by line. */
+static void read_table(struct reader *reader, const struct symptom *table, struct span text)
+{
+	VEC(const struct symptom *) present = { 0 };
+	for (const struct symptom *symptom = table; symptom->code; symptom++)
+		if (span_find(text, symptom->clue))
+			vec_push(reader->arena, &present, symptom);
+	for (struct span line; present.len > 0 && span_next_line(&text, &line);)
+		vec_each (symptom, &present)
+			if (try_symptom(reader, *symptom, line))
+				break;
+}
+
+static bool gives_way(const struct reader *reader, const struct cause *cause)
+{
+	enum precision precision = cause->symptom->precision;
+	vec_each (other, &reader->causes)
+		if (other->symptom->precision < precision &&
+		    (precision == CONSEQUENCE || str_is(other->finding.code, cause->finding.code)))
+			return true;
+	return false;
+}
+
+void explain_log(struct explanation *out, struct arena *arena, struct span log)
+{
+	*out = (struct explanation){ .report.arena = arena };
+	struct reader reader = { arena, out };
+	struct span text = plain_text(arena, log);
+	read_machine(out, text);
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+		read_table(&reader, tables[i], text);
+	vec_each (cause, &reader.causes)
+		if (!gives_way(&reader, cause))
+			report_add(&out->report, cause->finding);
+}

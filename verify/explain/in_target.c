@@ -1,0 +1,77 @@
+/* Joins what a log says to what the files show. */
+#include "common/path.h"
+#include "verify/explain/explain.h"
+
+/* Only running shows these. */
+static const char *const live_codes[] = { "nccl-failed", "host-problem", "kernel-failed" };
+
+static bool is_live(const struct finding *finding)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(live_codes); i++)
+		if (str_is(finding->code, live_codes[i]))
+			return true;
+	return false;
+}
+
+/* The log may come from another machine, where the same file lay under another folder. */
+static bool touches_file(const struct finding *finding, const char *file)
+{
+	vec_each (touched, &finding->files)
+		if (str_is(path_base(*touched), path_base(file)))
+			return true;
+	return finding->file && str_is(path_base(finding->file), path_base(file));
+}
+
+static bool shows(const struct finding *found, const struct finding *told)
+{
+	vec_each (symbol, &told->symbols)
+		if (strlist_has(&found->symbols, *symbol))
+			return true;
+	if (told->symbols.len > 0 && !str_is(told->code, "symbol-version"))
+		return false;
+	/* A package that hides why its extension did not load. */
+	if (str_is(told->code, "import-failed"))
+		return found->severity == SEVERITY_ERROR && str_is(found->package, told->package);
+	if (!str_is(found->code, told->code) || (told->sm && found->sm && told->sm != found->sm))
+		return false;
+	if (told->library && found->library && str_is(path_base(told->library), path_base(found->library)))
+		return true;
+	if (told->library && span_find(span_of(found->message), told->library))
+		return true;
+	if (told->library && str_is(told->code, "missing-library"))
+		return false;
+	return told->file ? touches_file(found, told->file) : found->severity != SEVERITY_NOTE;
+}
+
+/* Adds the gravest of the findings that show the fault: the log proves that one of them matters. */
+static bool add_matches(struct report *joined, struct strlist *added, const struct report *checked,
+			const struct finding *told)
+{
+	const struct finding *gravest = NULL;
+	vec_each (found, &checked->findings) {
+		if (!shows(found, told) || (gravest && found->severity > gravest->severity))
+			continue;
+		gravest = found;
+		if (!strlist_add_once(joined->arena, added, found->message))
+			continue;
+		struct finding *finding = report_add(joined, *found);
+		finding->severity = SEVERITY_ERROR;
+		finding->ignored = NULL;
+	}
+	return gravest != NULL;
+}
+
+size_t explain_with_report(struct explanation *explanation, const struct report *checked)
+{
+	struct report joined = { .arena = explanation->report.arena };
+	struct strlist added = { 0 };
+	size_t unconfirmed = 0;
+	vec_each (told, &explanation->report.findings) {
+		if (add_matches(&joined, &added, checked, told))
+			continue;
+		report_add(&joined, *told);
+		unconfirmed += !is_live(told);
+	}
+	explanation->report = joined;
+	return unconfirmed;
+}

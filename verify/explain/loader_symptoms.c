@@ -1,0 +1,324 @@
+/* What glibc's loader says, and what Python packages make of it. */
+#include "common/path.h"
+#include "verify/explain/symptom.h"
+#include "verify/loader/symbols.h"
+
+#define A_SYMBOL "([A-Za-z_][A-Za-z0-9_$]*)"
+
+/* The folder below site-packages, which is usually named as the package is. */
+static const char *package_of(struct arena *arena, const char *path)
+{
+	struct span below, folder;
+	if (!span_cut(span_of(path), "-packages/", NULL, &below))
+		return NULL;
+	span_cut(below, "/", &folder, NULL);
+	span_cut(folder, ".", &folder, NULL);
+	return folder.len > 0 ? arena_span(arena, folder) : NULL;
+}
+
+static void blame_file(struct finding *finding, struct arena *arena, const char *file)
+{
+	if (!*file)
+		return;
+	finding->file = path_clean(arena, file);
+	finding->package = package_of(arena, finding->file);
+}
+
+static const char *subject_of(const struct finding *finding)
+{
+	return finding->file ? path_base(finding->file) : "An extension";
+}
+
+static void explain_framework_symbol(struct finding *finding, struct arena *arena, const struct symbol_origin *origin)
+{
+	static const char *const string_abis[] = {
+		[STRING_ABI_UNKNOWN] = "",
+		[STRING_ABI_OLD] = " Its name uses the old std::string (_GLIBCXX_USE_CXX11_ABI=0), so the two may also "
+				   "disagree on the C++11 string ABI.",
+		[STRING_ABI_CXX11] =
+			" Its name uses the C++11 std::string (_GLIBCXX_USE_CXX11_ABI=1), so the two may also "
+			"disagree on the C++11 string ABI.",
+	};
+	const char *symbol = finding->symbols.items[0];
+	enum string_abi abi = symbol_string_abi(symbol);
+	bool is_torch = str_is(origin->project, "torch");
+	finding->message = arena_printf(
+		arena,
+		"%s was built for another release of %s than the one installed, which has no %s with these "
+		"parameters.%s%s",
+		subject_of(finding), origin->project, symbol_function_name(arena, symbol), string_abis[abi],
+		is_torch && abi != STRING_ABI_UNKNOWN ? " PyPI's torch changed to the C++11 ABI in 2.7." : "");
+	finding->fix = arena_printf(
+		arena,
+		"Install the %s that it was built for, which `envbuild match %s%s` finds. Or build it against this "
+		"one: "
+		"`pip install --force-reinstall --no-deps --no-build-isolation --no-cache-dir --no-binary :all: %s`.",
+		origin->project, finding->file ?: "FILE",
+		is_torch ? "" : arena_printf(arena, " --with %s", origin->package), finding->package ?: "PACKAGE");
+}
+
+static void explain_runtime_symbol(struct finding *finding, struct arena *arena, const struct symbol_origin *origin)
+{
+	finding->message = arena_printf(
+		arena,
+		"%s uses %s, which the CUDA runtime (cudart) has from %s on. Either it was linked without cudart, as "
+		"happens when gcc "
+		"links what `nvcc -c` compiled, or the libcudart that loads is older than the nvcc that compiled it.",
+		subject_of(finding), finding->symbols.items[0], origin->since);
+	finding->fix =
+		arena_printf(arena,
+			     "Link it with `-lcudart`, after the objects. If it already is, use one CUDA for both "
+			     "compiling and running, %s or later.",
+			     origin->since);
+}
+
+static void explain_newer_symbol(struct finding *finding, struct arena *arena, const struct symbol_origin *origin)
+{
+	finding->message = arena_printf(arena,
+					"%s needs %s, which %s has from %s on, so the lib%s that loads is older. "
+					"Another package may have replaced "
+					"it, or a copy on LD_LIBRARY_PATH or in LD_PRELOAD comes first.",
+					subject_of(finding), finding->symbols.items[0], origin->project, origin->since,
+					origin->library);
+	finding->fix = arena_printf(
+		arena, "Take other copies of lib%s off those variables, and install %s %s or later again%s.",
+		origin->library, origin->project, origin->since,
+		origin->package ? arena_printf(arena, " (the wheel %s for your CUDA, with `--force-reinstall`)",
+					       origin->package)
+				: "");
+}
+
+static void explain_library_symbol(struct finding *finding, struct arena *arena, const struct symbol_origin *origin,
+				   const char *version)
+{
+	const char *subject = subject_of(finding), *symbol = finding->symbols.items[0];
+	/* A symbol has a version only if the library was linked. */
+	if (*version) {
+		finding->message =
+			arena_printf(arena, "%s needs %s of %s, and the lib%s that loads is from another release.",
+				     subject, symbol, origin->project, origin->library);
+		finding->fix = arena_printf(
+			arena, "Take other copies of lib%s off LD_LIBRARY_PATH, and keep one release of %s.",
+			origin->library, origin->project);
+		return;
+	}
+	finding->message =
+		arena_printf(arena,
+			     "%s uses %s of %s, and most likely does not link lib%s. That another library loads it "
+			     "does not put it in this one's scope. Else the one that loads is too old.",
+			     subject, symbol, origin->project, origin->library);
+	finding->fix = arena_printf(arena, "Link it with `-l%s`, after the objects.", origin->library);
+}
+
+static void explain_unknown_symbol(struct finding *finding, struct arena *arena)
+{
+	const char *symbol = finding->symbols.items[0];
+	bool string_abi = symbol_string_abi(symbol) != STRING_ABI_UNKNOWN;
+	finding->message = arena_printf(
+		arena,
+		"%s needs %s, and no library that it loads defines it. It was built against another release of that "
+		"library, "
+		"or does not link it%s.",
+		subject_of(finding), symbol_function_name(arena, symbol),
+		string_abi ? ", or the two disagree on the C++11 string ABI (_GLIBCXX_USE_CXX11_ABI)" : "");
+	finding->fix = "Build it again in this environment. `envbuild explain --in VENV` names the library.";
+}
+
+static void explain_symbol(struct finding *finding, struct arena *arena, const char *symbol, const char *version)
+{
+	struct symbol_origin origin = { 0 };
+	bool known = symbol_origin(&origin, arena, symbol);
+	strlist_add(arena, &finding->symbols, symbol);
+	finding->provider = origin.package;
+	if (symbol_is_pythons(symbol)) {
+		finding->code = "python-abi";
+		finding->message =
+			arena_printf(arena, "%s was built for another version of Python: this one has no %s.",
+				     subject_of(finding), symbol);
+		finding->fix = "Install or build it again with the Python that runs it: `python -m pip install "
+			       "--force-reinstall`.";
+	} else if (symbol_needs_device_link(symbol)) {
+		finding->message =
+			arena_printf(arena, "%s holds relocatable device code (-rdc) that was never device-linked.",
+				     subject_of(finding));
+		finding->fix = "Link it with nvcc, or add the object that `nvcc -dlink` makes.";
+	} else if (!known || !origin.library) {
+		explain_unknown_symbol(finding, arena);
+	} else if (origin.package && !str_starts(origin.package, "nvidia-")) {
+		explain_framework_symbol(finding, arena, &origin);
+	} else if (library_is_from_driver(arena_printf(arena, "lib%s.so.1", origin.library))) {
+		finding->message = arena_printf(
+			arena, "%s needs %s of %s. The host's driver is too old to have it, or lib%s is not linked.",
+			subject_of(finding), symbol, origin.project, origin.library);
+		finding->fix = arena_printf(
+			arena, "Use a newer driver, or a build for an older CUDA; in your own code, link with `-l%s`.",
+			origin.library);
+	} else if (origin.since && str_is(origin.library, "cudart") && !*version) {
+		explain_runtime_symbol(finding, arena, &origin);
+	} else if (origin.since) {
+		explain_newer_symbol(finding, arena, &origin);
+	} else {
+		explain_library_symbol(finding, arena, &origin, version);
+	}
+}
+
+/* Groups: the file, the symbol, and its version. */
+static void diagnose_symbol(struct finding *finding, const struct sighting *sighting)
+{
+	const char *file = sighting->groups[1];
+	blame_file(finding, sighting->arena, strpbrk(file, "./") ? file : ""); /* not "ImportError" */
+	explain_symbol(finding, sighting->arena, sighting->groups[2], sighting->groups[3]);
+}
+
+static void explain_missing(struct finding *finding, struct arena *arena, const char *soname)
+{
+	const char *wheel = library_wheel(arena, soname, 0), *system = library_system_package(arena, soname);
+	if (library_is_from_driver(soname)) {
+		finding->code = "host-problem";
+		finding->message = arena_printf(arena,
+						"%s belongs to the host's GPU driver, which is not installed or was "
+						"not passed into the container.",
+						soname);
+		finding->fix = "Install NVIDIA's driver, and start a container with its GPUs: `docker run --gpus all`.";
+	} else if (str_starts(soname, "libc10") || str_starts(soname, "libtorch")) {
+		finding->message = arena_printf(
+			arena, "%s is part of torch, and extensions find it only once torch is loaded.", soname);
+		finding->fix = "Put `import torch` first. If that is so already, this torch is a CPU build or another "
+			       "release than the extension's.";
+	} else if (library_is_of_toolkit(soname)) {
+		finding->message = arena_printf(
+			arena,
+			"%s is one of NVIDIA's libraries, and is not on the loader's path. A package built "
+			"for one major release of CUDA or cuDNN cannot use another.",
+			soname);
+		finding->fix = arena_printf(
+			arena,
+			"Install the build of the package for the CUDA that is here. Or add the library%s, "
+			"and put its folder on LD_LIBRARY_PATH.",
+			wheel ? arena_printf(arena, " with `pip install '%s'`", wheel) : "");
+	} else if (system) {
+		finding->message = arena_printf(arena, "%s is a system library that is not installed.", soname);
+		finding->fix =
+			arena_printf(arena, "Run `apt-get install %s`; in a manifest, `system: [%s]`.", system, system);
+	} else {
+		finding->message = arena_printf(
+			arena, "%s, or a library that it needs, is not installed or not on the loader's path.", soname);
+		finding->fix = arena_printf(
+			arena,
+			"Install the package that has it (`apt-file search %s`), or put its folder on LD_LIBRARY_PATH.",
+			soname);
+	}
+}
+
+/* Group: the library. */
+static void diagnose_missing_library(struct finding *finding, const struct sighting *sighting)
+{
+	finding->library = path_base(sighting->groups[1]);
+	explain_missing(finding, sighting->arena, finding->library);
+}
+
+/* Groups: the library, the version, and the file that needs it. */
+static void diagnose_version(struct finding *finding, const struct sighting *sighting)
+{
+	struct arena *arena = sighting->arena;
+	const char *library = path_clean(arena, sighting->groups[1]), *version = sighting->groups[2];
+	const char *release = symbol_version_release(arena, version);
+	blame_file(finding, arena, sighting->groups[3]);
+	finding->library = path_base(library);
+	finding->message =
+		arena_printf(arena, "%s needs version %s%s, and %s, which loads, is older.", subject_of(finding),
+			     version, release ? arena_printf(arena, " (%s)", release) : "", library);
+	if (str_starts(version, "GLIBC_"))
+		finding->fix =
+			"Use a newer base image, or build the package on this one; glibc cannot be upgraded by itself.";
+	else if (str_starts(finding->library, "libstdc++") && !str_starts(library, "/usr/") &&
+		 !str_starts(library, "/lib"))
+		finding->fix = "This copy shadows the system's. In a conda environment, run `conda install -c "
+			       "conda-forge libstdcxx-ng`; "
+			       "else take its folder off LD_LIBRARY_PATH.";
+	else
+		finding->fix = arena_printf(
+			arena, "Use a base image with a newer %s, or build the package on this one.", finding->library);
+}
+
+/* Group: the file. */
+static void diagnose_executable_stack(struct finding *finding, const struct sighting *sighting)
+{
+	blame_file(finding, sighting->arena, sighting->groups[1]);
+	finding->message =
+		arena_printf(sighting->arena,
+			     "%s asks for an executable stack, which glibc refuses to a loaded library from 2.41 on.",
+			     subject_of(finding));
+	finding->fix = arena_printf(sighting->arena, "Upgrade its package, or run `patchelf --clear-execstack %s`.",
+				    finding->file);
+}
+
+/* Groups: the file, and the loader's complaint. */
+static void diagnose_bad_file(struct finding *finding, const struct sighting *sighting)
+{
+	blame_file(finding, sighting->arena, sighting->groups[1]);
+	finding->message =
+		arena_printf(sighting->arena, "%s is damaged, or was built for another kind of machine (%s).",
+			     subject_of(finding), sighting->groups[2]);
+	finding->fix = "Install its package again, on this machine: `pip install --force-reinstall --no-cache-dir`.";
+}
+
+#define NUMPY_MESSAGE "An extension was compiled against another major release of NumPy than the one installed."
+#define NUMPY_FIX \
+	"Upgrade the package that the traceback names or, if it was built for NumPy 1, run `pip install 'numpy<2'`."
+#define VISION_MESSAGE \
+	"torchvision's extension _C.so did not load, and torchvision hides why. It was built for another torch."
+#define VISION_FIX "Install the two together, so that they match: `pip install --force-reinstall torch torchvision`."
+
+const struct symptom loader_symptoms[] = {
+	{ "undefined-symbol", "undefined symbol:", A_FILE ": undefined symbol: +" A_SYMBOL "(, version)?",
+	  .diagnose = diagnose_symbol },
+	{ "undefined-symbol", "undefined symbol:", "()undefined symbol: +" A_SYMBOL "(, version)?",
+	  .diagnose = diagnose_symbol },
+	{ "undefined-symbol", "not defined in file", A_FILE ": symbol " A_SYMBOL ",? (version) ",
+	  .diagnose = diagnose_symbol },
+	{ "undefined-symbol", ": symbol not found", "Error relocating " A_FILE ": " A_SYMBOL,
+	  .diagnose = diagnose_symbol },
+	{ "undefined-symbol", "undefined reference to ", "()undefined reference to [`']" A_SYMBOL "(@[^']*)?'",
+	  .diagnose = diagnose_symbol },
+	{ "symbol-version", "' not found", A_FILE ": version [`']([^']+)' not found \\(required by " A_FILE,
+	  .diagnose = diagnose_version },
+	{ "symbol-version", "' not found", A_FILE ": version [`']([^']+)' not found", .diagnose = diagnose_version },
+	{ "missing-library", "cannot open shared object file", A_FILE ": cannot open shared object file",
+	  .diagnose = diagnose_missing_library },
+	{ "missing-library", "Unable to load any of {", "any of \\{.*(lib[a-z_]+\\.so\\.[0-9]+)[,}]",
+	  .diagnose = diagnose_missing_library },
+	{ "missing-library", "is not found or cannot be loaded", "Library " A_FILE,
+	  .diagnose = diagnose_missing_library },
+	{ "missing-library", "Could not load library ", "library (lib[^ ]+\\.so[.0-9]*[0-9])",
+	  .diagnose = diagnose_missing_library },
+	{ "loader-refuses", "cannot enable executable stack", A_FILE ": cannot enable",
+	  .diagnose = diagnose_executable_stack },
+	{ "loader-refuses", "ELF", A_FILE ": (invalid ELF header|wrong ELF class)", .diagnose = diagnose_bad_file },
+	{ "loader-refuses", "file too short", A_FILE ": (file too short)", .diagnose = diagnose_bad_file },
+	{ "python-abi", "compiled using NumPy 1.x cannot be run in", NULL, NUMPY_MESSAGE, NUMPY_FIX },
+	{ "python-abi", "numpy.dtype size changed", NULL, NUMPY_MESSAGE, NUMPY_FIX },
+	{ "python-abi", "_ARRAY_API not found", NULL, NUMPY_MESSAGE, NUMPY_FIX },
+	{ "python-abi", "numpy.core.multiarray failed to import", NULL, NUMPY_MESSAGE, NUMPY_FIX },
+	{ "python-abi", "Python version mismatch", "compiled for Python " A_VERSION,
+	  "An extension was compiled for Python {1}, and another Python runs it.",
+	  "Install or build it again with the Python that runs it." },
+	{ "import-failed", "operator torchvision::nms does not exist", NULL, VISION_MESSAGE, VISION_FIX,
+	  .precision = CONSEQUENCE, .package = "torchvision" },
+	{ "import-failed", "Couldn't load custom C++ ops", NULL, VISION_MESSAGE, VISION_FIX, .precision = CONSEQUENCE,
+	  .package = "torchvision" },
+	{ "version-mismatch", "compiled with different CUDA", "PyTorch and ([A-Za-z]+) were",
+	  "torch and {1} are builds for different releases of CUDA.",
+	  "Install both from the same index, so that their versions end in the same +cuNNN." },
+	{ "version-mismatch", "cuDNN version incompatibility", NULL,
+	  "The cuDNN that loads is older than the one that torch was built for.",
+	  "Take other copies of cuDNN off LD_LIBRARY_PATH, and install the nvidia-cudnn wheel that torch asks for." },
+	{ "version-mismatch", "Loaded runtime CuDNN library",
+	  "library: " A_VERSION " but source was compiled with: " A_VERSION,
+	  "cuDNN {1} loads, and the framework was built for {2}.",
+	  "Install cuDNN {2} or later, and take other copies off LD_LIBRARY_PATH." },
+	{ "mixed-libraries", "CUDNN_STATUS_SUBLIBRARY_", NULL,
+	  "The parts of cuDNN that load are incomplete, or come from different releases.",
+	  "Keep one cuDNN: take other copies off LD_LIBRARY_PATH, and install its wheel again." },
+	{ 0 },
+};

@@ -1,0 +1,52 @@
+/* What NCCL says. Its exceptions name only a class of error; the cause is in a warning further up. */
+#include "verify/explain/symptom.h"
+
+#define MORE_DETAIL "Run again with `NCCL_DEBUG=INFO`, and explain that log: the cause is in the first NCCL WARN."
+#define SHM_MESSAGE "NCCL ran out of shared memory. Containers get 64 MB of /dev/shm by default."
+#define SHM_FIX \
+	"Start the container with `--shm-size=1g` or `--ipc=host`; in Kubernetes, mount a memory emptyDir there."
+#define NETWORK_MESSAGE \
+	"The ranks cannot reach each other over the network interface that NCCL chose, or one of them has died."
+#define NETWORK_FIX \
+	"Name the interface that joins the nodes, as in `NCCL_SOCKET_IFNAME=eth0`, and open the firewall between " \
+	"them."
+#define PINNING_MESSAGE "NCCL could not pin memory for InfiniBand, usually because locked memory is limited."
+#define PINNING_FIX \
+	"Lift the limit: `ulimit -l unlimited`, or `--ulimit memlock=-1` for a container. GPU memory also needs " \
+	"nvidia-peermem or DMA-BUF."
+
+const struct symptom nccl_symptoms[] = {
+	{ "nccl-failed", "Duplicate GPU detected", NULL, "Two ranks use the same GPU, which NCCL refuses.",
+	  "Start no more ranks on a node than it has GPUs, and call `torch.cuda.set_device(local_rank)` in each before "
+	  "its first collective." },
+	{ "nccl-failed", "/dev/shm/nccl-", "Error|[Ff]ailed|No space", SHM_MESSAGE, SHM_FIX },
+	{ "nccl-failed", "creating shared memory segment", NULL, SHM_MESSAGE, SHM_FIX },
+	{ "nccl-failed", "posix_fallocate failed", NULL, SHM_MESSAGE, SHM_FIX },
+	{ "nccl-failed", "ibv_reg_mr", "failed", PINNING_MESSAGE, PINNING_FIX },
+	{ "nccl-failed", "ibv_create_", "failed.*Cannot allocate memory", PINNING_MESSAGE, PINNING_FIX },
+	{ "nccl-failed", "NET/IB", "Got completion.*(error|status)|ibv_modify_qp failed",
+	  "InfiniBand or RoCE transfers between the nodes fail.",
+	  "Check the links with `ibstat`, and set NCCL_IB_HCA and, for RoCE, NCCL_IB_GID_INDEX. `NCCL_IB_DISABLE=1` "
+	  "tells whether the fabric is at fault." },
+	{ "nccl-failed", "no socket interface found", NULL, "NCCL finds no network interface that it may use.",
+	  "Set NCCL_SOCKET_IFNAME to one that `ip link` shows on every node; on a single node, `lo` will do." },
+	{ "nccl-failed", "socket", "socket(Start|Poll)Connect.*(failed|refused|timed out|No route|unreachable|abort)",
+	  NETWORK_MESSAGE, NETWORK_FIX },
+	{ "nccl-failed", "peer access is not supported", NULL, "These GPUs cannot reach each other's memory.",
+	  "Set `NCCL_P2P_DISABLE=1`, or turn off PCI access control (ACS) and the IOMMU on the host." },
+	{ "nccl-failed", "Cuda failure", "Cuda failure.*out of memory",
+	  "The GPU had no memory left for NCCL's buffers.",
+	  "Leave more GPU memory free, or create the process group before the model is loaded." },
+	{ "nccl-failed", "collective operation timeout", NULL,
+	  "A collective waited in vain: one rank died, lags far behind, or called other collectives than the rest.",
+	  "Look for the first error in every rank's log. `envbuild verify` on all nodes at once tests the network "
+	  "alone.",
+	  .precision = GENERAL },
+	{ "nccl-failed", "ncclRemoteError", NULL, "Another rank exited, or the network to it failed.",
+	  "Look for the first error in the other ranks' logs.", .precision = CONSEQUENCE },
+	{ "nccl-failed", "nccl", "nccl(UnhandledCuda|System|Internal)Error|nccl(InvalidUsage)",
+	  "NCCL failed, and this message does not say why.", MORE_DETAIL, .precision = CONSEQUENCE },
+	{ "nccl-failed", "NCCL error", NULL, "NCCL failed, and this message does not say why.", MORE_DETAIL,
+	  .precision = CONSEQUENCE },
+	{ 0 },
+};
