@@ -1,5 +1,5 @@
-/* The command table, the options that every command takes, and --help. */
-#include "cli/command.h"
+/* The command table, and the options that every command takes. */
+#include "cli/help.h"
 #include "common/file.h"
 #include "common/log.h"
 #include "common/parallel.h"
@@ -31,31 +31,6 @@ static const struct option_spec global_options[] = {
 	{ "version", 0, NULL, "show envbuild's version" },
 	{ 0 },
 };
-
-static void print_overview(void)
-{
-	puts("envbuild builds GPU environments and proves that they work.\n\n"
-	     "Usage: envbuild MANIFEST [OPTIONS]\n"
-	     "       envbuild COMMAND [ARGUMENTS] [OPTIONS]\n\nCommands:");
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (commands[i])
-			printf("  %-10s %s\n", commands[i]->name, commands[i]->summary);
-	puts("\nOptions of every command:");
-	options_print(global_options);
-	puts("\n'envbuild COMMAND --help' shows a command's own options.");
-}
-
-static void print_help(const struct command *command)
-{
-	printf("Usage: envbuild %s %s%s[OPTIONS]\n  %s\n", command->name, command->usage ? command->usage : "",
-	       command->usage && *command->usage ? " " : "", command->summary);
-	if (command->options) {
-		puts("\nOptions:");
-		options_print(command->options);
-	}
-	puts("\nOptions of every command:");
-	options_print(global_options);
-}
 
 /* The index of the first word that is no global option or its value, or argc. */
 static int first_operand(int argc, char **argv)
@@ -143,7 +118,12 @@ static int dispatch(struct arena *arena, int argc, char **argv, struct error *er
 		return 0;
 	}
 	if (option_given(&invocation.arguments, "help")) {
-		named ? print_help(named) : print_overview();
+		if (option_given(&invocation.arguments, "json"))
+			help_print_json(commands, ARRAY_SIZE(commands), global_options);
+		else if (named)
+			help_print_command(named, global_options);
+		else
+			help_print_overview(commands, ARRAY_SIZE(commands), global_options);
 		return 0;
 	}
 	if (!named && !invocation.arguments.operands.len) {
