@@ -59,6 +59,9 @@ static void write_requirement(struct buf *out, struct arena *arena, const struct
 		buf_printf(out, "%s @ %s", package->name, package->path);
 	else
 		buf_printf(out, "%s==%s", package->name, package->version);
+	const char *subdirectory = pairs_get(&package->details, "subdirectory");
+	if (subdirectory)
+		buf_printf(out, "#subdirectory=%s", subdirectory);
 }
 
 void lock_export_requirements(struct buf *out, struct arena *arena, const struct lock_export *export)
@@ -124,19 +127,17 @@ static void write_string(struct buf *out, const char *key, const char *value)
 	buf_add_char(out, '\n');
 }
 
-/* The lock has git+URL@COMMIT#subdirectory=DIR. */
+/* The lock has git+URL@COMMIT. */
 static void write_vcs(struct buf *out, struct arena *arena, const char *location)
 {
-	struct span url = span_of(location), subdirectory;
+	struct span url = span_of(location);
 	span_eat(&url, "git+");
-	span_cut(url, "#subdirectory=", &url, &subdirectory);
 	const char *at = memrchr(url.data, '@', url.len);
 	struct span commit = span_slice(url, at ? (size_t)(at - url.data) + 1 : url.len, url.len);
 	url.len -= commit.len + (at != NULL);
 	buf_add_str(out, "[packages.vcs]\ntype = \"git\"\n");
 	write_string(out, "url", arena_span(arena, url));
 	write_string(out, "commit-id", arena_span(arena, commit));
-	write_string(out, "subdirectory", subdirectory.len ? arena_span(arena, subdirectory) : NULL);
 }
 
 static void write_file(struct buf *out, struct arena *arena, const struct lock_export *export,
@@ -173,6 +174,7 @@ static void write_package(struct buf *out, struct arena *arena, const struct loc
 		write_string(out, "version", package->version);
 		write_file(out, arena, export, lookup);
 	}
+	write_string(out, "subdirectory", pairs_get(&package->details, "subdirectory"));
 }
 
 int lock_export_pylock(struct buf *out, struct arena *arena, const struct lock_export *export, struct error *err)

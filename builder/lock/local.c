@@ -4,23 +4,36 @@
 #include "common/digest.h"
 #include "common/file.h"
 #include "common/path.h"
+#include <fnmatch.h>
 #include <sys/stat.h>
 
-/* What tools leave in a source folder would change its hash without changing the sources. */
-static bool is_left_by_tools(struct arena *arena, const char *path, bool at_top)
+static bool holds_any(struct arena *arena, const char *dir, struct strlist patterns)
+{
+	struct strlist names = dir_list(arena, dir);
+	vec_each (name, &names)
+		vec_each (pattern, &patterns)
+			if (fnmatch(*pattern, *name, 0) == 0)
+				return true;
+	return false;
+}
+
+/* What tools leave in a source folder would change its hash without changing the sources. A folder that is merely
+ * named "build" may hold sources, so its content decides. */
+static bool is_left_by_tools(struct arena *arena, const char *path)
 {
 	const char *name = path_base(path);
-	struct strlist anywhere =
+	struct strlist always =
 		STRLIST(arena, ".git", ".hg", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".tox");
-	if (strlist_has(&anywhere, name) || str_ends(name, ".egg-info") ||
-	    file_exists(path_join(arena, path, "pyvenv.cfg")))
+	if (strlist_has(&always, name) || str_ends(name, ".egg-info") || str_starts(name, ".envbuild-"))
 		return true;
-	if (!at_top)
-		return false;
-	if (!dir_exists(path))
-		return str_ends(name, ".lock") &&
-		       file_exists(arena_printf(arena, "%.*s.yaml", (int)(strlen(path) - strlen(".lock")), path));
-	return str_is(name, "build") || str_is(name, "dist") || str_is(name, "out");
+	if (lock_manifest_beside(arena, path))
+		return true;
+	if (str_is(name, "build"))
+		return holds_any(arena, path, STRLIST(arena, "bdist.*", "lib.*-*", "temp.*-*", "CMakeCache.txt"));
+	if (str_is(name, "dist"))
+		return holds_any(arena, path, STRLIST(arena, "*.whl", "*.tar.gz"));
+	return file_exists(path_join(arena, path, "pyvenv.cfg")) ||
+	       file_exists(path_join(arena, path, "image/oci-layout"));
 }
 
 static int list_folder(struct strlist *out, struct arena *arena, const char *root, const char *folder,
@@ -36,7 +49,7 @@ static int list_folder(struct strlist *out, struct arena *arena, const char *roo
 		struct stat status;
 		if (lstat(path, &status) < 0)
 			return error_sys(err, ERR_INPUT, "cannot read '%s'", path);
-		if (is_left_by_tools(arena, path, !folder))
+		if (is_left_by_tools(arena, path))
 			continue;
 		if (S_ISDIR(status.st_mode) && list_folder(out, arena, root, relative, err) < 0)
 			return -1;

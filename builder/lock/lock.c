@@ -47,6 +47,20 @@ const struct locked_package *lock_find(const struct lock *lock, enum package_kin
 	return NULL;
 }
 
+const char *lock_manifest_beside(struct arena *arena, const char *lock_path)
+{
+	static const char *const endings[] = { ".yaml", ".yml" };
+	if (!str_ends(lock_path, ".lock"))
+		return NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(endings); i++) {
+		const char *path = arena_printf(arena, "%.*s%s", (int)(strlen(lock_path) - strlen(".lock")), lock_path,
+						endings[i]);
+		if (file_is_regular(path))
+			return path;
+	}
+	return NULL;
+}
+
 static const char *describe_change(struct arena *arena, const char *key, const char *locked, const char *wanted)
 {
 	enum { LONGEST_QUOTED = 80 };

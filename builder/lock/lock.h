@@ -45,6 +45,8 @@ MUST_CHECK int lock_parse(struct lock *out, struct arena *arena, struct span tex
 /* The same lock always gives the same text. */
 json_t *lock_to_json(const struct lock *lock);
 MUST_CHECK int lock_save(const struct lock *lock, const char *path, struct error *err);
+/* The manifest whose default lock this is, or NULL. */
+const char *lock_manifest_beside(struct arena *arena, const char *lock_path);
 /* By role, kind and name; image layers keep their order. */
 void lock_sort(struct lock *lock);
 /* NULL if the lock still fits the manifest and its local inputs, else what changed. */

@@ -4,6 +4,7 @@
 #include "builder/manifest/spelling.h"
 #include "builder/resolve/python/specifier.h"
 #include "builder/sources/distro.h"
+#include "builder/toolkit/parts.h"
 #include "common/dotted.h"
 
 static const char OLDEST_PYTHON[] = "3.8";
@@ -134,7 +135,7 @@ static int imply_cuda(struct manifest_reader *reader, const struct yaml_value *v
 		   **chosen = &reader->manifest->cuda;
 	if (!cuda)
 		return reader_fail(reader, value, "'" SPAN_FORMAT "' is not a CUDA build", SPAN_ARGS(build));
-	if (!*chosen || dotted_within(cuda, *chosen))
+	if (!*chosen || (dotted_within(cuda, *chosen) && dotted_part_count(cuda) > dotted_part_count(*chosen)))
 		*chosen = cuda;
 	if (!dotted_within(*chosen, cuda))
 		return reader_fail(reader, value, "this build of the framework is for CUDA %s, but 'cuda' is %s", cuda,
@@ -238,7 +239,13 @@ int read_framework(struct manifest_reader *reader, const struct yaml_value *valu
 
 static int read_toolkit_part(struct manifest_reader *reader, const struct yaml_value *value, void *field)
 {
-	strlist_add_once(reader->arena, field, key_normalise(reader->arena, value->text));
+	const char *name = key_normalise(reader->arena, value->text);
+	struct toolkit_part part;
+	if (!toolkit_part_find(&part, reader->arena, name)) {
+		struct strlist known = toolkit_part_names(reader->arena);
+		return reader_fail_unknown(reader, value, "toolkit part", value->text, &known);
+	}
+	strlist_add_once(reader->arena, field, name);
 	return 0;
 }
 

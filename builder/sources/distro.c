@@ -25,3 +25,15 @@ struct strlist distro_names(struct arena *arena)
 		strlist_add(arena, &names, distros[i].name);
 	return names;
 }
+
+const char *os_release_get(struct arena *arena, const char *os_release, const char *name)
+{
+	struct span rest = span_of(os_release), word;
+	while (span_next_word(&rest, &word)) {
+		if (!span_eat(&word, name) || !span_eat(&word, "="))
+			continue;
+		struct strlist unquoted = strlist_split(arena, arena_span(arena, word), "\"'");
+		return strlist_join(arena, &unquoted, "");
+	}
+	return "";
+}

@@ -10,3 +10,5 @@ struct distro {
 /* By name, or as "debian:bookworm"; NULL for any other text and for NULL. */
 const struct distro *distro_find(const char *name);
 struct strlist distro_names(struct arena *arena);
+/* A one-word field in the text of an os-release file (or NULL); "" if it is absent. */
+const char *os_release_get(struct arena *arena, const char *os_release, const char *name);

@@ -85,18 +85,6 @@ static void read_file(struct apt_entries *entries, struct arena *arena, const ch
 		read_stanzas(entries, arena, (struct setting){ file_read_optional(arena, path), path });
 }
 
-static const char *os_release_get(struct arena *arena, const char *os_release, const char *name)
-{
-	struct span rest = span_of(os_release), word;
-	while (span_next_word(&rest, &word)) {
-		if (!span_eat(&word, name) || !span_eat(&word, "="))
-			continue;
-		struct strlist unquoted = strlist_split(arena, arena_span(arena, word), "\"'");
-		return strlist_join(arena, &unquoted, "");
-	}
-	return "";
-}
-
 static bool is_pocket(struct span suite, const char *codename, const char *pocket)
 {
 	return (span_eat(&suite, codename) || span_eat(&suite, "stable") || span_eat(&suite, "oldstable") ||

@@ -1,0 +1,48 @@
+"""The JSON Schema for editors agrees with what envbuild reads."""
+
+import json
+import re
+
+import jsonschema
+import pytest
+import yaml
+
+
+@pytest.fixture
+def schema(envbuild):
+    return json.loads((envbuild.checkout / "share/manifest.schema.json").read_text())
+
+
+def keys_in(schema, path):
+    def mapping_of(node):
+        if "$ref" in node:
+            return mapping_of(schema["definitions"][node["$ref"].rsplit("/")[-1]])
+        return node.get("properties") or next(filter(None, map(mapping_of, node.get("anyOf", []))), None)
+
+    properties = mapping_of(schema)
+    for key in path:
+        properties = mapping_of(properties[key])
+    return set(properties) - {"$schema"}
+
+
+@pytest.mark.parametrize(
+    "path",
+    ["", "framework", "toolkit", "files", "sources", "sources pypi", "sources apt"]
+    + ["verify", "verify ignore", "verify nccl"],
+)
+def test_schema_has_the_same_keys(envbuild, tmp_path, schema, path):
+    manifest = {"zzzzzz": 1}
+    for key in reversed(path.split()):
+        manifest = {key: manifest}
+    (tmp_path / "m.yaml").write_text(json.dumps(manifest))
+    known = re.search("choose from: (.*)", envbuild("sources", "m.yaml", status=2).stderr)[1]
+    assert set(known.split(", ")) == keys_in(schema, path.split())
+
+
+def test_schema_accepts_our_manifests_and_refuses_a_slip(envbuild, schema):
+    texts = [path.read_text() for path in (envbuild.checkout / "manifests").rglob("*.yaml")]
+    texts.append(re.sub(r"(?m)^# ([a-z]+: [^A-Z ])", r"\1", envbuild("init", "-o", "-").stdout))
+    for text in texts:
+        jsonschema.validate(json.loads(json.dumps(yaml.safe_load(text), default=str)), schema)
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate({"gpus": ["H100"], "package": ["numpy"]}, schema)
