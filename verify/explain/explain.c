@@ -33,6 +33,11 @@ static void skip_colour(struct span *rest)
 	*rest = span_slice(*rest, 1, rest->len);
 }
 
+static bool awaits_symbol(const struct buf *text)
+{
+	return span_ends(buf_span(text), "symbol:") || span_ends(buf_span(text), "symbol: ");
+}
+
 /* Undoes what terminals, JSON loggers and web pages do to a message. */
 static struct span plain_text(struct arena *arena, struct span log)
 {
@@ -47,7 +52,7 @@ static struct span plain_text(struct arena *arena, struct span log)
 			skip_colour(&rest);
 		} else if (byte == '\\' && span_eat(&rest, "\\n")) {
 			buf_add_char(&text, '\n');
-		} else if (byte == '\n' && span_ends(span_trim(buf_span(&text)), "symbol:")) {
+		} else if (byte == '\n' && awaits_symbol(&text)) {
 			buf_add_char(&text, ' '); /* the line was wrapped before the long name */
 			rest = span_trim(rest);
 		} else {
@@ -184,6 +189,12 @@ static bool try_symptom(struct reader *reader, const struct symptom *symptom, st
 	return true;
 }
 
+/* A healthy NCCL tells of each optional plugin that it could not load, in the loader's own words. */
+static bool is_routine(const struct symptom *table, struct span line)
+{
+	return table == loader_symptoms && span_find(line, "NCCL INFO");
+}
+
 /* Most symptoms occur nowhere in a log, and need not be looked for line by line. */
 static void read_table(struct reader *reader, const struct symptom *table, struct span text)
 {
@@ -193,7 +204,7 @@ static void read_table(struct reader *reader, const struct symptom *table, struc
 			vec_push(reader->arena, &present, symptom);
 	for (struct span line; present.len > 0 && span_next_line(&text, &line);)
 		vec_each (symptom, &present)
-			if (try_symptom(reader, *symptom, line))
+			if (is_routine(table, line) || try_symptom(reader, *symptom, line))
 				break;
 }
 

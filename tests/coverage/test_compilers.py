@@ -1,0 +1,126 @@
+import subprocess
+
+import pytest
+from support.trees import SITE, compiler
+
+UP_TO_B200 = compiler("12.8", [80, 86, 90, 100, 120])
+UP_TO_B300 = compiler("13.0", [80, 86, 90, 100, 103, 120])
+PTXAS = "triton/backends/nvidia/bin/ptxas"
+HOST_TOOLS = ["/usr/bin/gcc", "/usr/bin/g++", "/usr/include/python3.11/Python.h"]
+NVCC_PARTS = [
+    "bin/cudafe++", "bin/ptxas", "bin/fatbinary", "bin/nvlink", "nvvm/bin/cicc", "nvvm/libdevice/libdevice.10.bc",
+    "include/cuda_runtime.h", "include/crt/host_config.h",
+]  # fmt: skip
+
+
+@pytest.fixture
+def tree(tree):
+    for path in HOST_TOOLS:
+        tree.write(path, "")
+    return tree
+
+
+def install_nvcc(tree):
+    for part in NVCC_PARTS:
+        tree.write(f"/usr/local/cuda/{part}", UP_TO_B300)
+    tree.write("/usr/local/cuda/bin/nvcc", UP_TO_B300)
+    tree.expect(gpus=["B300"], nvcc=True)
+
+
+def test_tritons_ptxas_must_know_the_gpu(tree):
+    tree.package("triton", files={PTXAS: UP_TO_B200})
+    assert tree.summary("--gpu=B200") == []
+    assert tree.summary("--gpu=B300") == ["warning jit-unsupported-gpu"]
+    tree.expect(gpus=["B300"], jit=True)
+    tree.write("/usr/local/cuda/bin/ptxas", UP_TO_B300)
+    (finding,) = tree.findings()
+    assert (finding["severity"], finding["gpu"], finding["file"]) == ("error", "sm_103", f"{SITE}/{PTXAS}")
+    assert "export TRITON_PTXAS_PATH=/usr/local/cuda/bin/ptxas" in finding["fix"]
+    assert tree.summary("--env=TRITON_PTXAS_PATH=/usr/local/cuda/bin/ptxas") == []
+    assert tree.summary("--env=TRITON_PTXAS_PATH=/absent") == ["error jit-unsupported-gpu"]
+
+
+def test_a_newer_triton_has_a_variable_of_its_own_for_blackwell(tree):
+    tree.package("triton", files={PTXAS: UP_TO_B200, f"{PTXAS}-blackwell": UP_TO_B200})
+    tree.write("/opt/ptxas", UP_TO_B300)
+    assert tree.summary("--gpu=B300", "--env=TRITON_PTXAS_PATH=/opt/ptxas") == ["warning jit-unsupported-gpu"]
+    assert tree.summary("--gpu=B300", "--env=TRITON_PTXAS_BLACKWELL_PATH=/opt/ptxas") == []
+
+
+def test_a_compiler_newer_than_the_tables_is_believed(tree):
+    tree.package("triton", files={PTXAS: compiler("15.0", [140])})
+    assert [finding["gpu"] for finding in tree.findings("--gpu=14.0", "--gpu=H100")] == ["sm_90"]
+
+
+@pytest.mark.parametrize(
+    ("path", "named"), list(zip(HOST_TOOLS, ["a C compiler", "a C++ compiler", "Python.h"], strict=True))
+)
+def test_jit_needs_the_hosts_tools(tree, path, named):
+    tree.expect(gpus=["H100"], jit=True)
+    assert tree.summary() == []
+    (tree.root / path[1:]).unlink()
+    (finding,) = tree.findings()
+    assert (finding["code"], finding["severity"]) == ("jit-toolchain", "error") and named in finding["message"]
+
+
+def test_missing_tools_matter_elsewhere_only_with_triton(tree):
+    (tree.root / "usr/bin/gcc").unlink()
+    assert tree.status("compilers") == "not-applicable"
+    tree.package("triton", files={PTXAS: UP_TO_B200})
+    assert tree.summary("--gpu=H100") == ["warning jit-toolchain"]
+
+
+def test_nvrtc_needs_the_gpu_its_builtins_and_for_cupy_the_headers(tree):
+    nvrtc = tree.library("libnvrtc.so.12", sections={".rodata": UP_TO_B200})
+    tree.package("nvidia-cuda-nvrtc-cu12", "12.8.93", {"nvidia/cuda_nvrtc/lib/libnvrtc.so.12": nvrtc})
+    assert "libnvrtc-builtins.so.12.8" in tree.findings("--gpu=H100")[0]["message"]
+    tree.write(f"{SITE}/nvidia/cuda_nvrtc/lib/libnvrtc-builtins.so.12.8", tree.library("libnvrtc-builtins.so.12.8"))
+    assert tree.summary("--gpu=H100") == []
+    assert tree.summary("--gpu=B300") == ["warning jit-unsupported-gpu"]
+    tree.package("cupy-cuda12x", "13.6.0")
+    assert any("CUDA's headers" in finding["message"] for finding in tree.findings("--gpu=H100"))
+    tree.write(f"{SITE}/nvidia/cuda_runtime/include/cuda_fp16.h", "")
+    assert "warning jit-toolchain" not in tree.summary("--gpu=H100")
+
+
+def test_xla_needs_ptxas_and_libdevice(tree):
+    runtime = {"nvidia/cuda_runtime/lib/libcudart.so.12": tree.library("libcudart.so.12")}
+    tree.package("nvidia-cuda-runtime-cu12", "12.8.90", runtime)
+    tree.package("jax-cuda12-pjrt", "0.6.2")
+    assert "lacks ptxas and libdevice" in tree.findings("--gpu=H100")[0]["message"]
+    parts = {"nvidia/cuda_nvcc/bin/ptxas": UP_TO_B200, "nvidia/cuda_nvcc/nvvm/libdevice/libdevice.10.bc": ""}
+    tree.package("nvidia-cuda-nvcc-cu12", "12.8.93", parts)
+    assert tree.summary("--gpu=H100") == []
+    assert tree.summary("--gpu=B300") == ["warning jit-unsupported-gpu"]
+
+
+@pytest.mark.parametrize(
+    ("path", "content", "message"),
+    [
+        ("bin/nvcc", None, "neither on PATH nor in CUDA_HOME"),
+        ("bin/nvcc", UP_TO_B200, "nvcc, from CUDA 12.8, does not know B300"),
+        ("include/crt/host_config.h", None, "lacks include/crt/host_config.h"),
+        ("nvvm/bin/cicc", compiler("13.2", []), "cicc is from CUDA 13.2 and its ptxas from 13.0"),
+        ("include/crt/host_config.h", "#if __GNUC__ > 11\n", "accepts GCC up to 11, and /usr/bin/g++ is GCC 12"),
+    ],
+)
+def test_nvcc_must_be_whole(tree, path, content, message):
+    install_nvcc(tree)
+    (tree.root / "usr/bin/g++").rename(tree.root / "usr/bin/x86_64-linux-gnu-g++-12")
+    (tree.root / "usr/bin/g++").symlink_to("x86_64-linux-gnu-g++-12")
+    assert tree.summary() == []
+    file = tree.write(f"/usr/local/cuda/{path}", content or "")
+    if content is None:
+        file.unlink()
+    (finding,) = tree.findings()
+    assert finding["severity"] == "error" and message in finding["message"]
+
+
+def test_a_real_nvcc_knows_what_it_lists(tree, nvcc):
+    install_nvcc(tree)
+    with open(nvcc, "rb") as program:
+        tree.write("/usr/local/cuda/bin/nvcc", program.read())
+    listed = set(subprocess.run([nvcc, "--list-gpu-code"], capture_output=True, text=True, check=True).stdout.split())
+    asked = listed | {row["gpu"] for row in tree.envbuild("gpus", "--json").json}
+    findings = tree.findings(*(f"--gpu={gpu}" for gpu in asked))
+    assert {finding["gpu"] for finding in findings if finding["code"] == "jit-unsupported-gpu"} == asked - listed
