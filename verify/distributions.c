@@ -111,6 +111,7 @@ static void read_conda_packages(struct environment *environment)
 
 void distributions_read(struct environment *environment)
 {
+	environment->declarations = arena_new(environment->arena, struct map);
 	vec_each (site, &environment->sites) {
 		struct strlist names = environment_list(environment, environment->arena, *site);
 		vec_each (name, &names)
@@ -139,21 +140,35 @@ const struct distribution *environment_owner(const struct environment *environme
 	return map_get(&environment->owners, path);
 }
 
-struct strlist environment_requirements(const struct environment *environment, const struct distribution *distribution)
+/* "nvidia-nccl-cu12[extra] (==2.27.5); platform_system == 'Linux'" */
+static struct declaration parse_declaration(struct arena *arena, struct span text)
 {
+	struct span marker, name = span_slice(text, 0, project_name_length(text));
+	span_cut(span_slice(text, name.len, SIZE_MAX), ";", &text, &marker);
+	if (span_find(text, "]"))
+		span_cut(text, "]", NULL, &text);
+	struct strlist pieces = strlist_split(arena, span_find(text, "@") ? "" : arena_span(arena, text), " ()");
+	return (struct declaration){ project_name_normalise(arena, name), strlist_join(arena, &pieces, ""),
+				     span_find(marker, "extra") != NULL };
+}
+
+struct declarations environment_requirements(const struct environment *environment,
+					     const struct distribution *distribution)
+{
+	if (!distribution || !distribution->dist_info)
+		return (struct declarations){ 0 };
+	struct declarations *declared = map_get(environment->declarations, distribution->dist_info);
+	if (declared)
+		return *declared;
+
 	struct arena *arena = environment->arena;
-	struct strlist names = { 0 };
-	if (!distribution->dist_info)
-		return names;
 	AUTO(arena) struct arena scratch = ARENA_INIT;
 	const char *path = path_join(&scratch, distribution->dist_info, "METADATA");
 	struct span rest = span_of(environment_read(environment, &scratch, path)), line;
-	while (span_next_line(&rest, &line) && line.len) {
-		if (!span_eat(&line, "Requires-Dist:"))
-			continue;
-		line = span_trim(line);
-		line.len = project_name_length(line);
-		strlist_add_once(arena, &names, project_name_normalise(arena, line));
-	}
-	return names;
+	declared = arena_new(arena, struct declarations);
+	while (span_next_line(&rest, &line) && line.len)
+		if (span_eat(&line, "Requires-Dist:"))
+			vec_push(arena, declared, parse_declaration(arena, span_trim(line)));
+	map_put(arena, environment->declarations, distribution->dist_info, declared);
+	return *declared;
 }

@@ -21,6 +21,17 @@ struct distribution {
 	bool conda;		      /* installed by conda, so not to be replaced with pip */
 };
 
+/* One Requires-Dist. */
+struct declaration {
+	const char *name;      /* normalised */
+	const char *specifier; /* "==2.27.5", or "" */
+	bool extra;	       /* only under an extra */
+};
+
+struct declarations {
+	VEC_FIELDS(struct declaration);
+};
+
 struct environment {
 	struct arena *arena;
 	const char *root;
@@ -40,6 +51,7 @@ struct environment {
 	VEC(struct distribution) conda_packages;
 	/* path -> struct distribution. Of several that list a path, the one whose size the file has. */
 	struct map owners;
+	struct map *declarations; /* dist_info -> struct declarations, as they are read */
 };
 
 /* Executes nothing. */
@@ -51,8 +63,9 @@ const struct distribution *environment_owner(const struct environment *environme
 const char *environment_file(const struct environment *environment, const char *path);
 /* Searches the environment's PATH. */
 const char *environment_program(const struct environment *environment, const char *name);
-/* The names of the projects that it requires, under any extra or marker. */
-struct strlist environment_requirements(const struct environment *environment, const struct distribution *distribution);
+/* What its metadata requires, whatever the markers say. `distribution` may be NULL. */
+struct declarations environment_requirements(const struct environment *environment,
+					     const struct distribution *distribution);
 /* A folder's sorted names; empty if there is no such folder. */
 struct strlist environment_list(const struct environment *environment, struct arena *arena, const char *dir);
 /* A regular file's text, or NULL. */

@@ -2,14 +2,29 @@
 /* What would load in an environment, worked out from its files: each package is "imported" in a model of glibc's
  * loader, and then each of its other native objects is opened. */
 #include "verify/check.h"
-#include "verify/loader/object.h"
+#include "verify/loader/loader.h"
 #include "verify/loader/symbols.h"
+
+/* A fault, and where it arose. One cause may show in many. */
+struct problem {
+	struct fault fault;
+	enum need need;		     /* of what it breaks */
+	const struct object *entry;  /* what was being opened; for a library opened at run time, its opener */
+	const char *package;	     /* the entry's; NULL for Python itself */
+	const struct loader *loader; /* the process */
+	const struct mappings *scope;
+	bool at_run_time; /* the entry loads, and fails when it first opens this library */
+};
 
 struct model {
 	struct arena *arena;
 	const struct environment *environment;
 	/* Every shared object of the installed packages, and every library that one of them loads. */
 	struct objects objects;
+	VEC(struct problem) problems; /* in the order in which the loader meets them; none is NEED_UNUSED */
+	struct search search;
+	const struct loader *python; /* the process before any import */
+	struct objects installed;    /* the packages' own files */
 };
 
 /* Built on first use. Damage is recorded in the objects, so this cannot fail. */

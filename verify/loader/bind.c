@@ -12,6 +12,7 @@ struct binding {
 
 static void add_fault(const struct binding *binding, struct fault fault)
 {
+	fault.mapping = binding->mapping;
 	fault.object = binding->mapping->object;
 	vec_push(binding->arena, &binding->load->faults, fault);
 	binding->mapping->faulty |= !fault.lazy;

@@ -105,6 +105,7 @@ static const struct mapping *map_library(struct loading *loading, const char *na
 	if (!found.object) {
 		if (!library_is_from_driver(name))
 			add_fault(loading, (struct fault){ .kind = FAULT_MISSING_LIBRARY,
+							   .mapping = parent,
 							   .object = from ? from->object : NULL,
 							   .library = name,
 							   .provider = found.passed_over });
@@ -113,6 +114,7 @@ static const struct mapping *map_library(struct loading *loading, const char *na
 	mapping = loader_find_object(loading->loader, found.object);
 	if (!mapping && refusal(found.object)) {
 		add_fault(loading, (struct fault){ .kind = FAULT_REFUSED,
+						   .mapping = parent,
 						   .object = found.object,
 						   .reason = refusal(found.object) });
 		return NULL;
@@ -161,15 +163,17 @@ static void bind_added(struct loading *loading)
 
 static void check_dlopen_rules(struct loading *loading, struct mapping *mapping)
 {
-	const struct object *object = mapping->object;
+	struct object *object = mapping->object;
 	const char *glibc = loading->loader->search->store.environment->glibc;
 	if (object->elf.no_dlopen)
 		add_fault(loading, (struct fault){ .kind = FAULT_REFUSED,
+						   .mapping = mapping,
 						   .object = object,
 						   .reason = "it was linked with -z nodlopen" });
 	else if (object->elf.executable_stack && !loading->loader->executable_stack && glibc &&
 		 dotted_compare(glibc, GLIBC_WITH_FIXED_STACK) >= 0)
-		add_fault(loading, (struct fault){ .kind = FAULT_EXECUTABLE_STACK, .object = object });
+		add_fault(loading,
+			  (struct fault){ .kind = FAULT_EXECUTABLE_STACK, .mapping = mapping, .object = object });
 	else
 		return;
 	mapping->faulty = true;

@@ -23,7 +23,8 @@ enum fault_kind { FAULT_MISSING_LIBRARY, FAULT_REFUSED, FAULT_EXECUTABLE_STACK, 
 
 struct fault {
 	enum fault_kind kind;
-	const struct object *object;   /* the one that needs something, or the one that is refused */
+	const struct mapping *mapping; /* the one that it makes faulty; NULL if the root itself did not load */
+	struct object *object;	       /* the one that needs something, or the one that is refused */
 	const char *library;	       /* the soname that is missing, or that should have the version */
 	const struct object *provider; /* the file that lacks the version; a passed-over file of the missing name */
 	const char *symbol, *version;

@@ -24,7 +24,8 @@ struct object {
 	bool foreign;			  /* the damage is that it was built for another machine */
 
 	/* The model fills in the rest. */
-	const char *module; /* "torch._C" for an extension that this Python can import, else NULL */
+	const char *module;	  /* "torch._C" for an extension that this Python can import, else NULL */
+	const char *other_python; /* "cpython-310" for an extension that only another Python can import, else NULL */
 	enum need need;
 	bool entry;		     /* Python or a library opens it by name; the others load as dependencies */
 	bool loadable;		     /* an entry that the loader would accept, with all that it needs */

@@ -141,6 +141,11 @@ bool library_is_of_toolkit(const char *soname)
 	return str_is(library_fact(soname, LIBRARY_ROLE), "toolkit");
 }
 
+bool library_is_of_framework(const char *soname)
+{
+	return str_is(library_fact(soname, LIBRARY_ROLE), "framework");
+}
+
 bool library_is_backend(const char *soname)
 {
 	return str_is(library_fact(soname, LIBRARY_ROLE), "backend");

@@ -31,5 +31,7 @@ bool library_is_from_driver(const char *soname);
 bool driver_library_may_define(const char *soname, const char *symbol);
 /* CUDA's own libraries, cuDNN, NCCL and their like. */
 bool library_is_of_toolkit(const char *soname);
+/* torch's and TensorFlow's own. */
+bool library_is_of_framework(const char *soname);
 /* FFmpeg, MPI and their like, which packages use only where they are installed. */
 bool library_is_backend(const char *soname);

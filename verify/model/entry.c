@@ -1,0 +1,158 @@
+#include "verify/model/entry.h"
+#include "common/path.h"
+#include "verify/loader/symbols.h"
+#include "verify/model/assistance.h"
+#include "verify/model/knowledge.h"
+
+struct opener {
+	struct entries *entries;
+	struct helper helper;
+	struct loader *process; /* with the package imported */
+	struct map opened;	/* by path */
+};
+
+static struct load open_in(struct loader *process, struct helper *helper, struct load_request request)
+{
+	struct assistance assistance = assistance_of(helper);
+	request.assistance = &assistance;
+	helper->assume_python = !process->program;
+	return loader_open(process, &request);
+}
+
+static bool links_host(const struct helper *helper, const struct object *object)
+{
+	vec_each (soname, &object->elf.needed) {
+		struct objects copies = inventory_copies(helper->inventory, *soname);
+		vec_each (copy, &copies) {
+			const struct package *owner = inventory_package_of(helper->inventory, *copy);
+			if (owner != helper->package && packages_have(&helper->plan->hosts, owner))
+				return true;
+		}
+		if (!copies.len && library_is_of_framework(*soname))
+			return true;
+	}
+	return false;
+}
+
+static void open_entry(struct opener *opener, struct loader *process, const struct import_step *step)
+{
+	struct arena *arena = opener->helper.inventory->arena;
+	struct object *object = step->object;
+	struct entry entry = { .object = object,
+			       .package = opener->helper.package,
+			       .loader = process,
+			       .certainty = step->preload ? RUNS_GUARDED : step->certainty,
+			       .extends_host = links_host(&opener->helper, object) };
+	opener->helper.plugin = step->preload || (!object->module && step->certainty != RUNS_ALWAYS);
+	/* Python and ctypes both bind every symbol at once. */
+	if (!object->other_python)
+		entry.load = open_in(process, &opener->helper,
+				     (struct load_request){ .name = object->path, .global = step->global });
+	if (!map_put(arena, &opener->opened, object->path, object))
+		return;
+	vec_push(arena, opener->entries, entry);
+	if (step->preload)
+		return;
+	object->entry = true;
+	object->loadable = load_succeeded(&entry.load);
+	object->import_first = opener->helper.plan->host_modules;
+	vec_each (member, &entry.load.scope)
+		vec_push(arena, &object->loads, (*member)->object);
+}
+
+/* Another package's faults are found when that package has its turn. */
+static void replay(struct opener *opener, struct package *owner, const struct import_step *step)
+{
+	struct helper helper = { opener->helper.inventory, owner, opener->helper.plan, .plugin = step->preload };
+	if (!step->object->other_python)
+		open_in(opener->process, &helper,
+			(struct load_request){ .name = step->object->path, .global = step->global });
+}
+
+static void import(struct opener *opener)
+{
+	struct package *package = opener->helper.package;
+	vec_each (step, &opener->helper.plan->steps) {
+		struct package *owner = inventory_package_of(opener->helper.inventory, step->object);
+		if (step->certainty != RUNS_ALWAYS ||
+		    (step->preload && loader_find_name(opener->process, object_name(step->object))))
+			continue;
+		if (owner == package || (step->preload && package_is_described(package)))
+			open_entry(opener, opener->process, step);
+		else
+			replay(opener, owner, step);
+	}
+}
+
+/* False if the package's source is not seen to open it. */
+static bool find_mention(enum certainty *out, const struct import_plan *plan, const struct object *object)
+{
+	bool found = false;
+	*out = RUNS_MAYBE;
+	vec_each (step, &plan->steps) {
+		if (step->object == object && (!found || step->certainty < *out))
+			*out = step->certainty;
+		found |= step->object == object;
+	}
+	return found;
+}
+
+static bool is_importable(const struct inventory *inventory, const struct object *object)
+{
+	if (!object->other_python)
+		return object->module != NULL;
+	vec_each (entry, &inventory->modules)
+		if (((const struct module *)entry->value)->object == object)
+			return true;
+	return false;
+}
+
+static bool is_entry(const struct opener *opener, const struct object *object, bool mentioned, const struct map *needed)
+{
+	if (map_has(&opener->opened, object->path))
+		return false;
+	if (mentioned || is_importable(opener->helper.inventory, object))
+		return true;
+	if (object->other_python || object->elf.program || (!object->damage && !object->elf.dynamic))
+		return false;
+	return !map_has(needed, object_name(object)) && !map_has(needed, path_base(object->path));
+}
+
+void entries_open(struct entries *entries, struct inventory *inventory, struct package *package,
+		  const struct loader *python, const struct map *needed)
+{
+	struct import_plan plan = imports_plan(inventory, package);
+	struct opener opener = { entries, { inventory, package, &plan }, loader_fork(python) };
+	import(&opener);
+	vec_each (object, &package->objects) {
+		struct import_step step = { .object = *object };
+		bool mentioned = find_mention(&step.certainty, &plan, *object);
+		if (is_entry(&opener, *object, mentioned, needed))
+			open_entry(&opener, loader_fork(opener.process), &step);
+	}
+}
+
+void entries_open_at_run_time(struct entries *entries, struct inventory *inventory, const struct entry *user,
+			      struct object *library)
+{
+	struct arena *arena = inventory->arena;
+	const char *name = object_name(library);
+	const char *plain_name = arena_printf(arena, "%s.so.%s", library_stem(arena, name), library_version(name));
+	struct strlist sonames = knowledge_values(arena, plain_name, "opens");
+	if (!sonames.len)
+		return;
+	struct loader *process = loader_fork(user->loader);
+	struct helper helper = { inventory, user->package, &(struct import_plan){ 0 }, .plugin = true };
+	vec_each (soname, &sonames) {
+		struct load_request request = { .name = *soname,
+						.caller = loader_find_object(process, library),
+						.lazy = true };
+		vec_push(arena, entries,
+			 (struct entry){ .object = library,
+					 .package = user->package,
+					 .loader = process,
+					 .load = open_in(process, &helper, request),
+					 .at_run_time = true,
+					 .need = user->need == NEED_IMPORTED ? NEED_EXPECTED : user->need });
+	}
+}

@@ -1,0 +1,273 @@
+#include "verify/model/imports.h"
+#include "common/path.h"
+#include "verify/loader/symbols.h"
+#include "verify/model/assistance.h"
+#include "verify/model/knowledge.h"
+#include <fnmatch.h>
+
+enum { DEEPEST_IMPORT = 1000 }; /* Python's own limit on recursion */
+
+struct planner {
+	struct inventory *inventory;
+	struct package *package;
+	struct import_plan plan;
+	struct packages entered;
+	int depth;
+};
+
+bool package_is_described(const struct package *package)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	return knowledge_values(&scratch, package->name, "imports").len > 0;
+}
+
+static struct source_uses uses_of(const struct inventory *inventory, struct arena *scratch, const struct module *module)
+{
+	return source_find_uses(scratch, span_of(environment_read(inventory->environment, scratch, module->path)));
+}
+
+static const char *absolute_name(struct arena *arena, const struct module *from, const char *name)
+{
+	size_t dots = strspn(name, "."), len = strlen(from->name);
+	if (!dots)
+		return name;
+	for (size_t up = dots - from->is_folder; up > 0; up--) {
+		const char *dot = memrchr(from->name, '.', len);
+		if (!dot)
+			return "";
+		len = dot - from->name;
+	}
+	return arena_printf(arena, "%.*s%s%s", (int)len, from->name, name[dots] ? "." : "", name + dots);
+}
+
+/* Importing a.b.c imports a and a.b first. */
+static void link_import(struct inventory *inventory, struct module *from, const char *name, enum certainty certainty)
+{
+	for (size_t len = 0; name[len];) {
+		len += 1 + strcspn(name + len + 1, ".");
+		struct module *module = map_get_span(&inventory->modules, (struct span){ name, len });
+		if (module)
+			vec_push(inventory->arena, &from->links,
+				 (struct link){ .module = module, .certainty = certainty });
+	}
+}
+
+/* "libfoo.so.1" is named by "lib/libfoo.so.1", "libfoo.so", "libfoo" and "foo". */
+static bool names_object(const char *name, const struct object *object)
+{
+	struct span file = span_of(path_base(object->path));
+	name = path_base(name);
+	if (!span_starts(file, name))
+		span_eat(&file, "lib");
+	return *name && span_eat(&file, name) && (!file.len || *file.data == '.');
+}
+
+/* NULL where the name fits several files, and so tells nothing. */
+static struct object *named_object(const struct package *package, const char *name)
+{
+	struct object *found = NULL;
+	vec_each (object, &package->objects) {
+		if (!names_object(name, *object) || (*object)->other_python)
+			continue;
+		if (found)
+			return NULL;
+		found = *object;
+	}
+	return found;
+}
+
+static void scan(struct inventory *inventory, struct module *module)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	struct source_uses uses = uses_of(inventory, &scratch, module);
+	module->scanned = true;
+	vec_each (use, &uses) {
+		const char *name = absolute_name(&scratch, module, use->name);
+		struct object *object = use->is_load ? named_object(module->package, use->name) : NULL;
+		const struct module *target = map_get(&inventory->modules, name);
+		if (object)
+			vec_push(inventory->arena, &module->links,
+				 (struct link){ NULL, object, use->global, use->certainty });
+		else if (!use->is_load || (target && target->object))
+			link_import(inventory, module, name, use->certainty);
+	}
+}
+
+static void add_step(struct planner *planner, struct import_step step)
+{
+	vec_push(planner->inventory->arena, &planner->plan.steps, step);
+}
+
+static void add_described_files(struct planner *planner, const struct package *package, const char *verb, bool global)
+{
+	vec_each (object, &package->objects)
+		if (knowledge_names_file(package->name, verb, (*object)->path))
+			add_step(planner, (struct import_step){ .object = *object, .global = global });
+}
+
+static struct object *required_library(struct inventory *inventory, struct package *package, const char *glob)
+{
+	vec_each (requirement, package_requirements(inventory, package))
+		vec_each (object, &(*requirement)->objects)
+			if (fnmatch(glob, path_base((*object)->path), 0) == 0)
+				return *object;
+	return NULL;
+}
+
+static void add_preloads(struct planner *planner, const struct module *module)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	struct source_uses uses = uses_of(planner->inventory, &scratch, module);
+	vec_each (use, &uses) {
+		struct object *object = use->is_load && str_starts(use->name, "lib")
+						? required_library(planner->inventory, module->package, use->name)
+						: NULL;
+		if (object)
+			add_step(planner, (struct import_step){ .object = object, .preload = true });
+	}
+}
+
+static void add_host(struct planner *planner, struct package *package)
+{
+	if (!packages_have(&planner->plan.hosts, package))
+		vec_push(planner->inventory->arena, &planner->plan.hosts, package);
+}
+
+static void add_described_steps(struct planner *planner, const struct module *module)
+{
+	struct package *package = module->package;
+	if (packages_have(&planner->entered, package) || !package_is_described(package))
+		return;
+	vec_push(planner->inventory->arena, &planner->entered, package);
+	add_host(planner, package);
+	add_described_files(planner, package, "loads-globally", true);
+	vec_each (source, &package->sources)
+		if ((*source)->is_folder && knowledge_names_file(package->name, "preloads", (*source)->path))
+			add_preloads(planner, *source);
+	add_described_files(planner, package, "imports", false);
+}
+
+static void visit(struct planner *planner, struct module *module, enum certainty certainty);
+
+/* Another package matters only for what it surely loads; of our own, we also want to know what is guarded. */
+static void follow(struct planner *planner, const struct link *link, enum certainty certainty)
+{
+	struct object *object = link->module ? link->module->object : link->object;
+	struct package *package =
+		link->module ? link->module->package : inventory_package_of(planner->inventory, object);
+	certainty = less_certain(certainty, link->certainty);
+	if (!packages_have(&planner->plan.reached, package))
+		vec_push(planner->inventory->arena, &planner->plan.reached, package);
+	if (certainty != RUNS_ALWAYS && package != planner->package)
+		return;
+	if (object)
+		add_step(planner,
+			 (struct import_step){ .object = object, .global = link->global, .certainty = certainty });
+	else if (certainty != RUNS_MAYBE)
+		visit(planner, link->module, certainty);
+}
+
+static void visit(struct planner *planner, struct module *module, enum certainty certainty)
+{
+	if ((module->visitor == planner->package && module->visited_as <= certainty) ||
+	    planner->depth == DEEPEST_IMPORT)
+		return;
+	module->visitor = planner->package;
+	module->visited_as = certainty;
+	if (!strchr(module->name, '.'))
+		add_described_steps(planner, module);
+	if (!module->scanned)
+		scan(planner->inventory, module);
+	planner->depth++;
+	vec_each (link, &module->links)
+		follow(planner, link, certainty);
+	planner->depth--;
+}
+
+/* What a user imports: "torch", or "cuda.bindings" below a name that several packages share. */
+static bool is_root(const struct inventory *inventory, const struct module *module)
+{
+	const char *dot = strchr(module->name, '.');
+	if (!dot)
+		return true;
+	if (!module->is_folder || strchr(dot + 1, '.'))
+		return false;
+	const struct module *parent =
+		map_get_span(&inventory->modules, (struct span){ module->name, dot - module->name });
+	return !parent || parent->package != module->package;
+}
+
+static void visit_roots(struct planner *planner, const struct package *package)
+{
+	vec_each (module, &package->sources)
+		if (is_root(planner->inventory, *module))
+			visit(planner, *module, RUNS_ALWAYS);
+}
+
+/* The package whose own library this is. Those that many wheels carry a copy of are nobody's. */
+static struct package *host_of_library(const struct planner *planner, const char *soname)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	struct objects copies = inventory_copies(planner->inventory, soname);
+	struct package *host = NULL;
+	vec_each (copy, &copies) {
+		struct package *package = inventory_package_of(planner->inventory, *copy);
+		if (package == planner->package)
+			return NULL;
+		if (package->has_extensions || package_is_described(package))
+			host = package;
+	}
+	if (!host || library_is_of_toolkit(soname) || library_is_backend(soname) ||
+	    library_system_package(&scratch, soname))
+		return NULL;
+	return host;
+}
+
+static void find_hosts(struct planner *planner)
+{
+	vec_each (object, &planner->package->objects) {
+		vec_each (soname, &(*object)->elf.needed) {
+			struct package *host = host_of_library(planner, *soname);
+			if (host)
+				add_host(planner, host);
+		}
+	}
+	vec_each (requirement, package_requirements(planner->inventory, planner->package))
+		if (package_is_described(*requirement) &&
+		    package_declares(planner->inventory, planner->package, *requirement))
+			add_host(planner, *requirement);
+}
+
+/* The root that holds most of its modules: "torch" and not "functorch". */
+static const char *main_module(const struct inventory *inventory, const struct package *package)
+{
+	const char *best = NULL;
+	size_t most = 0;
+	vec_each (root, &package->sources) {
+		if (!is_root(inventory, *root))
+			continue;
+		size_t count = 0;
+		vec_each (module, &package->sources)
+			count += str_starts((*module)->name, (*root)->name);
+		if (count > most) {
+			most = count;
+			best = (*root)->name;
+		}
+	}
+	return best;
+}
+
+struct import_plan imports_plan(struct inventory *inventory, struct package *package)
+{
+	struct planner planner = { .inventory = inventory, .package = package };
+	find_hosts(&planner);
+	for (size_t i = 0; i < planner.plan.hosts.len; i++)
+		visit_roots(&planner, planner.plan.hosts.items[i]);
+	visit_roots(&planner, package);
+	vec_each (host, &planner.plan.hosts) {
+		const char *module = main_module(inventory, *host);
+		if (module)
+			strlist_add(inventory->arena, &planner.plan.host_modules, module);
+	}
+	return planner.plan;
+}

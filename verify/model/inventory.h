@@ -1,0 +1,61 @@
+#pragma once
+/* The packages of an environment as the model sees them: their modules and their native files. */
+#include "verify/loader/loader.h"
+#include "verify/python/source.h"
+
+struct packages {
+	VEC_FIELDS(struct package *);
+};
+
+struct modules {
+	VEC_FIELDS(struct module *);
+};
+
+struct module {
+	const char *name; /* dotted */
+	const char *path;
+	struct package *package;
+	struct object *object; /* for an extension */
+	int rank;	       /* of its kind of file, where several could be this module */
+	const char *root;      /* its folder on sys.path */
+	bool is_folder;
+
+	/* For imports.c. */
+	bool scanned;
+	VEC(struct link) links;
+	const struct package *visitor;
+	enum certainty visited_as;
+};
+
+/* A distribution, or else what lies under one top-level name with no record of its installer. */
+struct package {
+	const char *name;
+	const struct distribution *owner; /* or NULL */
+	struct objects objects;
+	struct modules sources; /* its modules in Python */
+	bool has_extensions;
+
+	/* For assistance.c, which works these out on first use. */
+	bool requirements_known, loaders_known;
+	struct packages requirements;
+	struct strlist loaders;
+};
+
+struct inventory {
+	struct arena *arena;
+	const struct environment *environment;
+	struct object_store *store;
+	struct map packages;  /* name -> struct package */
+	struct map modules;   /* dotted name -> struct module */
+	struct map files;     /* an object's path -> struct package */
+	struct map libraries; /* soname or file name -> struct objects */
+	struct objects objects;
+};
+
+void inventory_take(struct inventory *out, struct object_store *store);
+struct package *inventory_package_of(const struct inventory *inventory, const struct object *object);
+/* The packages' files that go by this soname or file name. */
+struct objects inventory_copies(const struct inventory *inventory, const char *name);
+bool packages_have(const struct packages *packages, const struct package *package);
+/* "libfoo.so" or "libfoo.so.1.2", but not "libfoo.so.debug". */
+bool is_shared_object_name(const char *name);

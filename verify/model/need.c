@@ -1,0 +1,173 @@
+/* Decides which entries a package needs for its ordinary use. docs/static-checks.md gives the rules in order. */
+#include "common/buf.h"
+#include "common/dotted.h"
+#include "common/path.h"
+#include "verify/loader/symbols.h"
+#include "verify/model/assistance.h"
+#include "verify/model/entry.h"
+#include "verify/model/knowledge.h"
+#include <ctype.h>
+
+struct group {
+	VEC_FIELDS(struct entry *);
+};
+
+/* What is known of a package's entries as a whole. */
+struct survey {
+	const struct entry *largest;
+	size_t count, failing;
+	bool import_works; /* importing it loads native code, and that loads */
+	bool has_native_file;
+};
+
+static bool loads(const struct entry *entry)
+{
+	return load_succeeded(&entry->load);
+}
+
+static bool misses(const struct entry *entry, bool (*is_kind)(const char *soname))
+{
+	vec_each (fault, &entry->load.faults)
+		if (fault->kind == FAULT_MISSING_LIBRARY && (!is_kind || is_kind(fault->library)))
+			return true;
+	return false;
+}
+
+static void add_to_group(struct arena *arena, struct map *groups, const char *key, struct entry *entry)
+{
+	if (!map_has(groups, key))
+		map_put(arena, groups, key, arena_new(arena, struct group));
+	vec_push(arena, (struct group *)map_get(groups, key), entry);
+}
+
+/* Builds for different releases of something have paths that differ only in their numbers. */
+static const char *without_numbers(struct arena *arena, const char *path)
+{
+	AUTO(buf) struct buf pattern = BUF_INIT;
+	for (; *path; path++)
+		if (!isdigit((unsigned char)*path))
+			buf_add_char(&pattern, *path);
+	return arena_span(arena, buf_span(&pattern));
+}
+
+/* "128" in libbitsandbytes_cuda128.so, where the libcudart that it loads is from CUDA 12.8. */
+static bool is_named_for_what_it_loads(const struct entry *entry)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	vec_each (member, &entry->load.scope) {
+		const struct distribution *owner = (*member)->object->owner;
+		const char *name = object_name((*member)->object);
+		if (!owner || !(str_starts(name, "libcudart.") || library_is_of_framework(name)))
+			continue;
+		const char *digits =
+			arena_printf(&scratch, "%d%d", dotted_part(owner->version, 0), dotted_part(owner->version, 1));
+		if (strstr(path_base(entry->object->path), digits))
+			return true;
+	}
+	return false;
+}
+
+/* Lower is better. */
+static size_t unfitness(const struct entry *entry)
+{
+	if (loads(entry))
+		return is_named_for_what_it_loads(entry) ? 0 : 1;
+	return 2 + entry->load.faults.len;
+}
+
+static bool is_alternative_to(const struct entry *entry, const struct entry *chosen)
+{
+	if (entry->package != chosen->package)
+		return loads(chosen) && !loads(entry);
+	if (entry->certainty == RUNS_ALWAYS)
+		return false;
+	/* _fa2 and _fa3 are two modules and not two builds of one, if both find all their libraries. */
+	if (entry->object->module && !misses(entry, NULL))
+		return false;
+	return !loads(entry) || unfitness(chosen) < unfitness(entry);
+}
+
+static void set_alternatives_aside(const struct group *variants)
+{
+	const struct entry *chosen = variants->items[0];
+	vec_each (entry, variants)
+		if (unfitness(*entry) <= unfitness(chosen))
+			chosen = *entry;
+	vec_each (entry, variants)
+		if ((*entry)->object != chosen->object && is_alternative_to(*entry, chosen))
+			(*entry)->need = NEED_UNUSED;
+}
+
+static bool is_backend(const struct entry *entry)
+{
+	return misses(entry, library_is_backend);
+}
+
+static struct survey survey_of(const struct group *entries)
+{
+	struct survey survey = { 0 };
+	vec_each (member, entries) {
+		const struct entry *entry = *member;
+		survey.has_native_file |= !entry->object->damage;
+		if (entry->need == NEED_UNUSED || is_backend(entry) || !entry->object->entry)
+			continue;
+		if (!survey.largest || entry->object->bytes.len > survey.largest->object->bytes.len)
+			survey.largest = entry;
+		survey.count++;
+		survey.failing += !loads(entry);
+		survey.import_works |= entry->certainty == RUNS_ALWAYS && loads(entry);
+	}
+	return survey;
+}
+
+/* An entry that lacks a library is either an optional part or a broken package. The rest of the package tells which. */
+static bool is_optional_part(const struct entry *entry, const struct survey *survey)
+{
+	bool largest = entry == survey->largest;
+	if (largest && (entry->extends_host || misses(entry, library_is_of_toolkit)))
+		return false;
+	return survey->import_works || (!largest && survey->failing * 2 < survey->count);
+}
+
+static enum need need_of(const struct entry *entry, const struct survey *survey, struct inventory *inventory)
+{
+	const struct object *object = entry->object;
+	bool largest = entry == survey->largest;
+	if (knowledge_names_file(entry->package->name, "optional", object->path))
+		return NEED_OPTIONAL;
+	if (entry->certainty == RUNS_ALWAYS)
+		return NEED_IMPORTED;
+	if (knowledge_names_file(entry->package->name, "required", object->path))
+		return NEED_EXPECTED;
+	if (object->foreign && survey->has_native_file && !strstr(object->path, ".cpython-"))
+		return NEED_UNUSED;
+	if (is_backend(entry))
+		return NEED_OPTIONAL;
+	/* Packages that extend a framework swallow the failure of their main library, and fail later and less clearly.
+	 */
+	if (entry->certainty == RUNS_GUARDED)
+		return largest && entry->extends_host ? NEED_EXPECTED : NEED_OPTIONAL;
+	if (!object->module && !object->other_python && !entry->extends_host &&
+	    !(largest && package_loads_libraries(inventory, entry->package)))
+		return NEED_OPTIONAL;
+	return misses(entry, NULL) && is_optional_part(entry, survey) ? NEED_OPTIONAL : NEED_EXPECTED;
+}
+
+void entries_judge(struct entries *entries, struct inventory *inventory)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	struct map variants = { 0 }, packages = { 0 };
+	vec_each (entry, entries) {
+		add_to_group(&scratch, &variants, without_numbers(&scratch, entry->object->path), entry);
+		add_to_group(&scratch, &packages, entry->package->name, entry);
+	}
+	vec_each (group, &variants)
+		set_alternatives_aside(group->value);
+	vec_each (package, &packages) {
+		const struct group *members = package->value;
+		struct survey survey = survey_of(members);
+		vec_each (entry, members)
+			if ((*entry)->need != NEED_UNUSED)
+				(*entry)->need = need_of(*entry, &survey, inventory);
+	}
+}

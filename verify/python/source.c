@@ -1,0 +1,235 @@
+#include "verify/python/source.h"
+#include "common/buf.h"
+#include "verify/python/lexer.h"
+
+enum { LONGEST_NAME = 256, DEEPEST_NESTING = 100 /* Python's own limit */ };
+
+#define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+struct tokens {
+	const struct token *at, *end;
+};
+
+struct range {
+	size_t first, end;
+};
+
+struct block {
+	size_t indent; /* of its header */
+	enum certainty certainty;
+	size_t first_use;
+	bool is_try;
+	enum certainty leaves; /* what an `except` makes of the `try` before it, given the `raise`s seen so far */
+	struct range tried;    /* the uses of the last `try` directly inside it */
+};
+
+struct scanner {
+	struct arena *arena;
+	struct source_uses uses;
+	struct source_uses paths; /* names of libraries in statements that do not load them, until one does */
+	VEC(struct block) blocks; /* the first is the module itself */
+};
+
+static bool is_word(const struct token *token, const char *word)
+{
+	return token->kind != TOKEN_STRING && *token->text.data == *word && span_is(token->text, word);
+}
+
+static bool is_one_of(const struct token *token, const char *const *words)
+{
+	for (; *words; words++)
+		if (is_word(token, *words))
+			return true;
+	return false;
+}
+
+static bool mentions(struct tokens tokens, const char *const *words)
+{
+	for (; tokens.at < tokens.end; tokens.at++)
+		if (is_one_of(tokens.at, words))
+			return true;
+	return false;
+}
+
+static bool eat(struct tokens *tokens, const char *word)
+{
+	bool found = tokens->at < tokens->end && is_word(tokens->at, word);
+	tokens->at += found;
+	return found;
+}
+
+/* Takes everything before the first such sign outside brackets, and the sign. */
+static struct tokens take_until(struct tokens *tokens, const char *sign)
+{
+	struct tokens before = { tokens->at, tokens->at };
+	while (before.end < tokens->end && (before.end->bracketed || !is_word(before.end, sign)))
+		before.end++;
+	tokens->at = before.end + (before.end < tokens->end);
+	return before;
+}
+
+static struct block *innermost(struct scanner *scanner)
+{
+	return &scanner->blocks.items[scanner->blocks.len - 1];
+}
+
+static void take_dotted_name(struct buf *name, struct tokens *tokens)
+{
+	for (; tokens->at < tokens->end && !is_one_of(tokens->at, WORDS("import", "as")); tokens->at++) {
+		if (tokens->at->kind != TOKEN_NAME && !is_word(tokens->at, "."))
+			break;
+		buf_add_span(name, tokens->at->text);
+	}
+}
+
+static void add_import(struct scanner *scanner, const struct buf *name)
+{
+	if (name->len <= LONGEST_NAME)
+		vec_push(scanner->arena, &scanner->uses,
+			 (struct source_use){ .name = arena_span(scanner->arena, buf_span(name)),
+					      .certainty = innermost(scanner)->certainty });
+}
+
+static void scan_import(struct scanner *scanner, struct tokens tokens)
+{
+	AUTO(buf) struct buf name = BUF_INIT;
+	if (eat(&tokens, "from")) {
+		take_dotted_name(&name, &tokens);
+		add_import(scanner, &name);
+		if (!span_ends(buf_span(&name), "."))
+			buf_add_char(&name, '.');
+	}
+	eat(&tokens, "import");
+	eat(&tokens, "(");
+	size_t prefix_len = name.len;
+	do {
+		buf_resize(&name, prefix_len);
+		take_dotted_name(&name, &tokens);
+		if (name.len > prefix_len)
+			add_import(scanner, &name);
+		if (eat(&tokens, "as") && tokens.at < tokens.end)
+			tokens.at++;
+	} while (eat(&tokens, ","));
+}
+
+static bool calls_loader(struct tokens tokens)
+{
+	for (const struct token *token = tokens.at; token + 1 < tokens.end; token++) {
+		if (token->kind != TOKEN_NAME || *token[1].text.data != '(')
+			continue;
+		if (is_one_of(token, WORDS("CDLL", "PyDLL", "LoadLibrary", "dlopen", "import_module")) ||
+		    (span_find(token->text, "load") && !is_one_of(token, WORDS("load", "loads"))))
+			return true;
+	}
+	return false;
+}
+
+/* Covers both `CDLL(here / "libfoo.so")`, and `path = here / "libfoo.so"` followed by `CDLL(path)`. */
+static void scan_for_loads(struct scanner *scanner, struct tokens tokens)
+{
+	bool loads = calls_loader(tokens);
+	enum certainty certainty = innermost(scanner)->certainty;
+	for (const struct token *token = tokens.at; token < tokens.end; token++)
+		if (token->kind == TOKEN_STRING && token->text.len <= LONGEST_NAME &&
+		    (loads || span_find(token->text, ".so")))
+			vec_push(scanner->arena, &scanner->paths,
+				 (struct source_use){ .name = arena_span(scanner->arena, token->text),
+						      .is_load = true,
+						      .certainty = certainty });
+	if (!loads)
+		return;
+	bool global = mentions(tokens, WORDS("RTLD_GLOBAL"));
+	vec_each (path, &scanner->paths) {
+		path->global = global;
+		path->certainty = less_certain(path->certainty, certainty);
+		vec_push(scanner->arena, &scanner->uses, *path);
+	}
+	scanner->paths.len = 0;
+}
+
+static void scan_raise(struct scanner *scanner)
+{
+	innermost(scanner)->leaves = RUNS_ALWAYS;
+	vec_each (block, &scanner->blocks)
+		if (block->leaves == RUNS_GUARDED)
+			block->leaves = RUNS_MAYBE;
+}
+
+static void scan_statements(struct scanner *scanner, struct tokens rest)
+{
+	while (rest.at < rest.end) {
+		bool imports = is_one_of(rest.at, WORDS("import", "from")), raises = is_word(rest.at, "raise");
+		struct tokens statement = take_until(&rest, ";");
+		if (imports)
+			scan_import(scanner, statement);
+		else if (raises)
+			scan_raise(scanner);
+		else
+			scan_for_loads(scanner, statement);
+	}
+}
+
+static void close_block(struct scanner *scanner)
+{
+	struct block closed = *innermost(scanner);
+	scanner->blocks.len--;
+	struct range *tried = &innermost(scanner)->tried;
+	if (closed.is_try)
+		*tried = (struct range){ closed.first_use, scanner->uses.len };
+	for (; closed.leaves != RUNS_ALWAYS && tried->first < tried->end; tried->first++) {
+		struct source_use *use = &scanner->uses.items[tried->first];
+		use->certainty = less_certain(use->certainty, closed.leaves);
+	}
+}
+
+/* A library that is present and does not load raises ImportError or OSError, never ModuleNotFoundError. */
+static bool catches_failed_loads(struct tokens header)
+{
+	return header.end - header.at == 1 ||
+	       mentions(header, WORDS("ImportError", "OSError", "RuntimeError", "Exception", "BaseException"));
+}
+
+static void open_block(struct scanner *scanner, struct tokens header, size_t indent)
+{
+	const struct token *keyword = header.at;
+	struct block block = { .indent = indent,
+			       .certainty = innermost(scanner)->certainty,
+			       .is_try = is_word(keyword, "try") };
+	if (is_word(keyword, "except") && catches_failed_loads(header))
+		block.leaves = RUNS_GUARDED;
+	if (is_word(keyword, "if"))
+		scan_for_loads(scanner, header);
+	if (is_word(keyword, "with") && mentions(header, WORDS("suppress")))
+		block.certainty = RUNS_GUARDED;
+	else if (!is_one_of(keyword, WORDS("try", "finally", "with", "class")))
+		block.certainty = less_certain(block.certainty, RUNS_MAYBE);
+	block.first_use = scanner->uses.len;
+	if (scanner->blocks.len < DEEPEST_NESTING)
+		vec_push(scanner->arena, &scanner->blocks, block);
+}
+
+static bool opens_block(struct tokens line)
+{
+	return is_one_of(line.at, WORDS("def", "if", "else", "elif", "for", "try", "except", "finally", "with", "class",
+					"while", "async")) ||
+	       is_word(line.end - 1, ":");
+}
+
+struct source_uses source_find_uses(struct arena *arena, struct span source)
+{
+	struct scanner scanner = { .arena = arena };
+	struct logical_line line = { 0 };
+	vec_push(arena, &scanner.blocks, (struct block){ .certainty = RUNS_ALWAYS });
+	span_eat(&source, "\xef\xbb\xbf");
+	while (lexer_next_line(&line, arena, &source)) {
+		while (scanner.blocks.len > 1 && innermost(&scanner)->indent >= line.indent)
+			close_block(&scanner);
+		struct tokens tokens = { line.items, line.items + line.len };
+		if (opens_block(tokens))
+			open_block(&scanner, take_until(&tokens, ":"), line.indent);
+		scan_statements(&scanner, tokens);
+	}
+	while (scanner.blocks.len > 1)
+		close_block(&scanner);
+	return scanner.uses;
+}
