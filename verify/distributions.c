@@ -172,3 +172,17 @@ struct declarations environment_requirements(const struct environment *environme
 	map_put(arena, environment->declarations, distribution->dist_info, declared);
 	return *declared;
 }
+
+struct strlist environment_wheel_tags(const struct environment *environment, const struct distribution *distribution)
+{
+	struct strlist tags = { 0 };
+	if (!distribution || !distribution->dist_info)
+		return tags;
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	const char *path = path_join(&scratch, distribution->dist_info, "WHEEL");
+	struct span rest = span_of(environment_read(environment, &scratch, path)), line;
+	while (span_next_line(&rest, &line))
+		if (span_eat(&line, "Tag:"))
+			strlist_add(environment->arena, &tags, arena_span(environment->arena, span_trim(line)));
+	return tags;
+}

@@ -66,6 +66,8 @@ const char *environment_program(const struct environment *environment, const cha
 /* What its metadata requires, whatever the markers say. `distribution` may be NULL. */
 struct declarations environment_requirements(const struct environment *environment,
 					     const struct distribution *distribution);
+/* "cp311-cp311-manylinux_2_28_x86_64" and the like, from its WHEEL file. `distribution` may be NULL. */
+struct strlist environment_wheel_tags(const struct environment *environment, const struct distribution *distribution);
 /* A folder's sorted names; empty if there is no such folder. */
 struct strlist environment_list(const struct environment *environment, struct arena *arena, const char *dir);
 /* A regular file's text, or NULL. */

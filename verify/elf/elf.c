@@ -13,7 +13,6 @@ struct parser {
 	struct elf *elf;
 	struct arena *arena;
 	struct error *err;
-	VEC(Elf64_Phdr) loads;
 	struct span dynamic;
 };
 
@@ -47,7 +46,7 @@ static int read_segment(struct parser *parser, const Elf64_Phdr *segment)
 	case PT_LOAD:
 		if (content.len != segment->p_filesz)
 			return damaged(parser, "it is cut short: a segment lies beyond the end of the file");
-		vec_push(parser->arena, &parser->loads, *segment);
+		vec_push(parser->arena, &elf->loads, *segment);
 		break;
 	case PT_INTERP:
 		elf->interpreter = string_at(string_table(content), 0);
@@ -59,13 +58,12 @@ static int read_segment(struct parser *parser, const Elf64_Phdr *segment)
 	return 0;
 }
 
-/* The file's bytes from this address to the end of its segment. */
-static struct span bytes_at(const struct parser *parser, uint64_t address)
+struct span elf_bytes_at(const struct elf *elf, uint64_t address)
 {
-	vec_each (load, &parser->loads) {
+	vec_each (load, &elf->loads) {
 		uint64_t skipped = address - load->p_vaddr;
 		if (address >= load->p_vaddr && skipped < load->p_filesz)
-			return span_slice(parser->elf->bytes, load->p_offset + skipped, load->p_filesz - skipped);
+			return span_slice(elf->bytes, load->p_offset + skipped, load->p_filesz - skipped);
 	}
 	return (struct span){ 0 };
 }
@@ -92,10 +90,10 @@ static int read_segments(struct parser *parser, const Elf64_Ehdr *header)
 	elf->dynamic = dynamic.p_filesz > 0;
 	if (!elf->dynamic)
 		return 0;
-	vec_each (load, &parser->loads)
+	vec_each (load, &elf->loads)
 		if ((load->p_vaddr - load->p_offset) % SMALLEST_PAGE)
 			return damaged(parser, "a segment is not page-aligned, as happens when strip follows patchelf");
-	parser->dynamic = bytes_at(parser, dynamic.p_vaddr);
+	parser->dynamic = elf_bytes_at(parser->elf, dynamic.p_vaddr);
 	return parser->dynamic.len ? 0 : damaged(parser, "its dynamic section lies outside the file");
 }
 
@@ -121,7 +119,7 @@ static int find_table(struct parser *parser, struct span *out, int64_t tag, int6
 	uint64_t address = tag_value(parser, tag);
 	if (!address)
 		return 0;
-	*out = bytes_at(parser, address);
+	*out = elf_bytes_at(parser->elf, address);
 	uint64_t size = size_tag == DT_NULL ? out->len : tag_value(parser, size_tag);
 	if (size > out->len || (size_tag == DT_NULL && !size))
 		return error_set(parser->err, ERR_INTEGRITY, "its %s lies outside the file", name);

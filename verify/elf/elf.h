@@ -38,6 +38,7 @@ struct elf {
 	size_t symbol_count; /* in the dynamic table */
 
 	/* For the functions below. */
+	VEC(Elf64_Phdr) loads;
 	struct span strings, symbols, symbol_versions, gnu_hash, sysv_hash, relocations, lazy_relocations;
 };
 
@@ -61,6 +62,9 @@ bool elf_has_magic(struct span bytes);
 bool elf_is_foreign(struct span bytes, uint16_t machine);
 /* Damage is ERR_INTEGRITY, with a message that names no file: "its dynamic section lies outside the file". */
 MUST_CHECK int elf_parse(struct elf *out, struct arena *arena, struct span bytes, struct error *err);
+
+/* The file's bytes from this address to the end of its segment; empty if it is in none. */
+struct span elf_bytes_at(const struct elf *elf, uint64_t address);
 
 /* The dynamic symbol at `index`, below symbol_count. A name that lies outside the string table reads as "". */
 struct elf_symbol elf_symbol_at(const struct elf *elf, size_t index);

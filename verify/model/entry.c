@@ -141,8 +141,9 @@ void entries_open_at_run_time(struct entries *entries, struct inventory *invento
 	struct strlist sonames = knowledge_values(arena, plain_name, "opens");
 	if (!sonames.len)
 		return;
+	static const struct import_plan no_plan;
 	struct loader *process = loader_fork(user->loader);
-	struct helper helper = { inventory, user->package, &(struct import_plan){ 0 }, .plugin = true };
+	struct helper helper = { inventory, user->package, &no_plan, .plugin = true };
 	vec_each (soname, &sonames) {
 		struct load_request request = { .name = *soname,
 						.caller = loader_find_object(process, library),

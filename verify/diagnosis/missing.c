@@ -1,0 +1,262 @@
+#include "verify/diagnosis/missing.h"
+#include "common/dotted.h"
+#include "common/path.h"
+#include "verify/checks/advice.h"
+#include "verify/checks/release.h"
+#include "verify/diagnosis/remedy.h"
+
+enum { MOST_NAMED = 4 };
+
+struct diagnosis {
+	struct model *model;
+	struct arena *arena;
+	const struct cause *cause;
+	struct strlist sonames;
+	const char *needs; /* "torch 2.5.1 needs libfoo.so.1" */
+	struct finding finding;
+};
+
+static const struct object *first_of(struct objects objects)
+{
+	return objects.len ? objects.items[0] : NULL;
+}
+
+static const struct object *copy_off_the_path(struct model *model, const char *soname)
+{
+	return first_of(model_find_copies(model, path_base(soname)));
+}
+
+const char *missing_cause_key(struct model *model, const struct problem *problem)
+{
+	struct arena *arena = model->arena;
+	const char *soname = problem->fault.library, *package = problem_package(problem) ?: "";
+	if (!problem_is_required(problem))
+		return arena_printf(arena, "optional %s", package);
+	if (library_is_of_toolkit(soname))
+		return arena_printf(arena, "toolkit %s", package);
+	if (library_is_of_framework(soname))
+		return arena_printf(arena, "framework %s", package);
+	return library_system_package(arena, soname) ?: soname;
+}
+
+/* The CUDA runtime comes first, since its name tells which CUDA the rest are from. */
+static struct strlist sonames_of(struct arena *arena, const struct cause *cause)
+{
+	struct strlist sonames = { 0 };
+	vec_each (problem, cause)
+		if (str_starts((*problem)->fault.library, "libcudart.so"))
+			strlist_add_once(arena, &sonames, (*problem)->fault.library);
+	vec_each (problem, cause)
+		strlist_add_once(arena, &sonames, (*problem)->fault.library);
+	return sonames;
+}
+
+static const char *short_list(struct arena *arena, const struct strlist *names)
+{
+	if (names->len <= MOST_NAMED + 1)
+		return advice_list(arena, names);
+	struct strlist shown = { .items = names->items, .len = MOST_NAMED };
+	return arena_printf(arena, "%s and %zu more", strlist_join(arena, &shown, ", "), names->len - MOST_NAMED);
+}
+
+/* An installed package's library of the same stem and another version. */
+static const struct object *other_major(const struct diagnosis *diagnosis, const char *soname)
+{
+	const char *stem = library_stem(diagnosis->arena, soname);
+	const char *prefix = arena_printf(diagnosis->arena, "%s.so.", stem);
+	vec_each (object, &diagnosis->model->installed) {
+		const char *name = object_name(*object);
+		if (str_starts(name, prefix) && (*object)->need != NEED_UNUSED &&
+		    dotted_part(library_version(name), 0) != dotted_part(library_version(soname), 0))
+			return *object;
+	}
+	return NULL;
+}
+
+static int cuda_major(const struct diagnosis *diagnosis)
+{
+	const char *wanted = diagnosis->sonames.items[0];
+	const struct object *runtime = first_of(model_find_copies(diagnosis->model, "libcudart.so.*"));
+	if (!str_starts(wanted, "libcudart.so") && runtime)
+		wanted = object_name(runtime);
+	return str_starts(wanted, "libcudart.so") ? dotted_part(library_version(wanted), 0) : 0;
+}
+
+/* NULL where no package is known to have any of them. */
+static const char *install_clause(const struct diagnosis *diagnosis)
+{
+	struct arena *arena = diagnosis->arena;
+	const struct environment *environment = diagnosis->model->environment;
+	struct strlist system = { 0 }, wheels = { 0 };
+	vec_each (soname, &diagnosis->sonames) {
+		const char *package = library_system_package(arena, *soname);
+		const char *wheel = library_wheel(arena, *soname, cuda_major(diagnosis));
+		if (package || wheel)
+			strlist_add_once(arena, package ? &system : &wheels, package ?: wheel);
+	}
+	if (system.len)
+		return remedy_install_system(environment, &system);
+	if (!wheels.len)
+		return NULL;
+	const char *clause = remedy_install(environment, &wheels);
+	if (library_is_of_framework(diagnosis->sonames.items[0]))
+		return clause;
+	return arena_printf(arena, "%s, and put their lib folders on LD_LIBRARY_PATH", clause);
+}
+
+/* Uninstalling one of two packages that share a file takes it from both. */
+static bool explain_removed_file(struct diagnosis *diagnosis)
+{
+	const struct environment *environment = diagnosis->model->environment;
+	vec_each (listed, &environment->owners) {
+		const struct distribution *owner = listed->value;
+		if (!str_is(path_base(listed->key), diagnosis->finding.library) ||
+		    environment_file(environment, listed->key))
+			continue;
+		diagnosis->finding.provider = owner->name;
+		diagnosis->finding.message =
+			arena_printf(diagnosis->arena, "%s. %s %s installed it as %s, but the file is gone.",
+				     diagnosis->needs, owner->name, owner->version, listed->key);
+		diagnosis->finding.fix = remedy_sentence(diagnosis->arena, "%s", remedy_reinstall(environment, owner));
+		return true;
+	}
+	return false;
+}
+
+/* The framework whose import loads all of them, after which they are found by name. */
+static const char *framework_that_loads(const struct diagnosis *diagnosis)
+{
+	vec_each (candidate, &diagnosis->model->installed) {
+		const struct object *object = *candidate;
+		bool loads_all = object->need == NEED_IMPORTED && object->import_first.len && object->loader;
+		vec_each (soname, &diagnosis->sonames)
+			loads_all = loads_all && loader_find_name(object->loader, *soname);
+		if (loads_all && str_starts(object->module, object->import_first.items[0]))
+			return object->import_first.items[0];
+	}
+	return NULL;
+}
+
+static bool explain_unreachable_copy(struct diagnosis *diagnosis)
+{
+	struct arena *arena = diagnosis->arena;
+	struct finding *finding = &diagnosis->finding;
+	const struct object *copy = copy_off_the_path(diagnosis->model, finding->library);
+	if (!copy)
+		return false;
+	struct strlist dirs = { 0 };
+	vec_each (soname, &diagnosis->sonames) {
+		const struct object *other = copy_off_the_path(diagnosis->model, *soname);
+		if (other)
+			strlist_add_once(arena, &dirs, path_dir(arena, other->path));
+	}
+	const char *framework = framework_that_loads(diagnosis);
+	const char *clause = remedy_add_to_path(diagnosis->model->environment, &dirs);
+	finding->provider = copy->owner ? copy->owner->name : NULL;
+	finding->message =
+		arena_printf(arena, "%s. %s is here, but not where the loader looks%s.", diagnosis->needs,
+			     release_describe(diagnosis->model->environment, copy),
+			     framework ? arena_printf(arena, ", so it works only after `import %s`", framework) : "");
+	finding->fix = framework ? remedy_sentence(arena, "import %s first, or %s", framework, clause)
+				 : remedy_sentence(arena, "%s", clause);
+	if (framework)
+		finding->severity = SEVERITY_WARNING;
+	return true;
+}
+
+static bool explain_other_major(struct diagnosis *diagnosis)
+{
+	struct arena *arena = diagnosis->arena;
+	struct finding *finding = &diagnosis->finding;
+	const struct problem *first = diagnosis->cause->items[0];
+	const struct object *present = NULL;
+	vec_each (soname, &diagnosis->sonames)
+		present = present ?: other_major(diagnosis, *soname);
+	if (first->at_run_time && library_is_of_toolkit(object_name(first->entry)))
+		present = present ?: other_major(diagnosis, object_name(first->entry));
+	if (!present)
+		return false;
+
+	const char *package = finding->package ?: finding->file, *install = install_clause(diagnosis);
+	const char *name = object_name(present);
+	const char *what = str_starts(name, "libcudnn") ? "cuDNN" : str_starts(name, "libcudart") ? "CUDA" : NULL;
+	const char *have = what ? arena_printf(arena, "%s %s", what, library_version(name)) : name;
+	const char *wanted =
+		what ? arena_printf(arena, "%s %s", what, library_version(finding->library)) : "another release";
+	finding->provider = present->owner ? present->owner->name : NULL;
+	finding->message =
+		arena_printf(arena, "%s: it was built for %s, and what is here is %s, from %s.", diagnosis->needs,
+			     wanted, have, advice_subject(arena, present->owner, present->path));
+	/* Two majors of cuDNN are one wheel, so installing the other would break its present user. */
+	if (install && !str_is(what, "cuDNN"))
+		finding->fix = remedy_sentence(arena, "take a build of %s for %s. To keep this one, %s", package, have,
+					       install);
+	else
+		finding->fix = remedy_sentence(arena, "take a release of %s that is built for %s", package, have);
+	return true;
+}
+
+static bool explain_framework_build(struct diagnosis *diagnosis)
+{
+	struct finding *finding = &diagnosis->finding;
+	const char *name =
+		library_is_of_framework(finding->library) ? library_wheel(diagnosis->arena, finding->library, 0) : NULL;
+	const struct distribution *framework =
+		name ? environment_distribution(diagnosis->model->environment, name) : NULL;
+	if (!framework)
+		return false;
+	bool wants_cuda = strstr(finding->library, "_cuda.");
+	finding->provider = framework->name;
+	finding->message = arena_printf(
+		diagnosis->arena, "%s, which %s %s does not have: %s.", diagnosis->needs, name, framework->version,
+		wants_cuda ? "this is a build without CUDA" : "it was built for another release");
+	finding->fix = remedy_sentence(diagnosis->arena, "install the %s of %s that %s was built for",
+				       wants_cuda ? "CUDA build" : "release", name, finding->package ?: finding->file);
+	return true;
+}
+
+static void explain_absence(struct diagnosis *diagnosis)
+{
+	struct arena *arena = diagnosis->arena;
+	struct finding *finding = &diagnosis->finding;
+	const char *install = install_clause(diagnosis);
+	finding->message = arena_printf(arena, "%s, which %s not installed.", diagnosis->needs,
+					diagnosis->sonames.len == 1 ? "is" : "are");
+	/* Without any of CUDA's libraries, a package that opens them only when asked to still works on the CPU. */
+	if (diagnosis->cause->items[0]->at_run_time)
+		finding->severity = SEVERITY_WARNING;
+	if (!install)
+		install = arena_printf(arena, "install the package that has it (`apt-file search %s` names it)",
+				       finding->library);
+	finding->fix = remedy_sentence(arena, finding->severity == SEVERITY_ERROR ? "%s" : "if you use that part, %s",
+				       install);
+}
+
+/* A library's own plugins for MPI, InfiniBand and the like are hardly worth a word. */
+static bool is_only_plugins_for_backends(const struct cause *cause)
+{
+	bool backend = false;
+	vec_each (problem, cause) {
+		if ((*problem)->entry->module || problem_is_required(*problem))
+			return false;
+		backend |= library_is_backend((*problem)->fault.library);
+	}
+	return backend;
+}
+
+struct finding missing_finding(struct model *model, const struct cause *cause)
+{
+	struct arena *arena = model->arena;
+	struct diagnosis diagnosis = { model, arena, cause, sonames_of(arena, cause),
+				       .finding = cause_finding(arena, cause, "missing-library") };
+	diagnosis.finding.library = diagnosis.sonames.items[0];
+	diagnosis.needs = arena_printf(arena, "%s %s %s", cause_subject(arena, cause),
+				       cause->items[0]->at_run_time ? "opens, at run time," : "needs",
+				       short_list(arena, &diagnosis.sonames));
+	if (!explain_removed_file(&diagnosis) && !explain_unreachable_copy(&diagnosis) &&
+	    !explain_framework_build(&diagnosis) && !explain_other_major(&diagnosis))
+		explain_absence(&diagnosis);
+	if (is_only_plugins_for_backends(cause))
+		diagnosis.finding.severity = SEVERITY_NOTE;
+	return diagnosis.finding;
+}

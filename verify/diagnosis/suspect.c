@@ -1,0 +1,216 @@
+#include "verify/diagnosis/suspect.h"
+
+enum { SHORTEST_TELLING_PREFIX = 4 };
+
+struct inquiry {
+	struct model *model;
+	const struct problem *problem;
+	struct arena *scratch;
+	struct mappings visible; /* the object's own scope, then the global one */
+	struct suspect suspect;
+};
+
+static size_t common_prefix(const char *a, const char *b)
+{
+	size_t len = 0;
+	while (a[len] && a[len] == b[len])
+		len++;
+	return len;
+}
+
+/* The last plain identifier of a function's name, as it is mangled: "3get" for c10::ListType::get. */
+static const char *mangled_identifier(struct arena *arena, const char *function)
+{
+	struct span name, inner;
+	span_cut(span_of(function), "<", &name, NULL);
+	while (span_cut(name, "::", NULL, &inner) && !span_starts(inner, "operator") && !span_starts(inner, "~"))
+		name = inner;
+	span_cut(name, "::", &name, NULL);
+	return arena_printf(arena, "%zu" SPAN_FORMAT, name.len, SPAN_ARGS(name));
+}
+
+const char *suspect_similar_symbol(struct arena *arena, const struct elf *elf, const char *symbol)
+{
+	if (!str_starts(symbol, "_Z"))
+		return NULL;
+	const char *function = symbol_function_name(arena, symbol), *identifier = mangled_identifier(arena, function);
+	const char *position = strstr(symbol, identifier), *best = NULL;
+	if (!position || str_starts(symbol, "_ZT"))
+		return NULL;
+	/* Overloads begin alike up to the end of their name. Where that holds, the string table finds them quickly. */
+	const char *start = symbol + strspn(symbol, "_ZNK");
+	const char *shared = arena_span(arena, (struct span){ start, position + strlen(identifier) - start });
+	struct span rest = elf->strings;
+	for (const char *hit; (hit = span_find(rest, shared)); rest = span_slice(rest, hit + 1 - rest.data, SIZE_MAX)) {
+		AUTO(arena) struct arena scratch = ARENA_INIT;
+		const char *name = hit;
+		while (name > elf->strings.data && name[-1])
+			name--;
+		if (!str_starts(name, "_ZT") && !str_is(name, symbol) && elf_find_export(elf, name, NULL) &&
+		    str_is(symbol_function_name(&scratch, name), function) &&
+		    (!best || common_prefix(name, symbol) > common_prefix(best, symbol)))
+			best = name;
+	}
+	return best;
+}
+
+static bool blame(struct inquiry *inquiry, enum suspicion kind, const struct object *library)
+{
+	if (library) {
+		inquiry->suspect.kind = kind;
+		inquiry->suspect.library = library;
+	}
+	return library != NULL;
+}
+
+static const struct object *visible_with_stem(const struct inquiry *inquiry, const char *stem)
+{
+	vec_each (member, &inquiry->visible)
+		if (str_is(library_stem(inquiry->scratch, object_name((*member)->object)), stem))
+			return (*member)->object;
+	return NULL;
+}
+
+static bool blame_by_version(struct inquiry *inquiry)
+{
+	const char *soname = inquiry->problem->fault.library;
+	const struct mapping *mapping = soname ? loader_find_name(inquiry->problem->loader, soname) : NULL;
+	return blame(inquiry, SUSPECT_LACKS, mapping ? mapping->object : NULL);
+}
+
+static const char *origin_stem(const struct inquiry *inquiry)
+{
+	const char *library = inquiry->suspect.origin.library;
+	return library ? arena_printf(inquiry->scratch, "lib%s", library) : NULL;
+}
+
+static bool blame_by_origin(struct inquiry *inquiry)
+{
+	return blame(inquiry, SUSPECT_LACKS, visible_with_stem(inquiry, origin_stem(inquiry)));
+}
+
+static bool blame_by_similar_symbol(struct inquiry *inquiry)
+{
+	const struct fault *fault = &inquiry->problem->fault;
+	vec_each (member, &inquiry->visible) {
+		const struct object *library = (*member)->object;
+		if (library == fault->object || (inquiry->suspect.library && library != inquiry->suspect.library))
+			continue;
+		inquiry->suspect.similar = suspect_similar_symbol(inquiry->scratch, &library->elf, fault->symbol);
+		if (inquiry->suspect.similar)
+			return blame(inquiry, SUSPECT_LACKS, library);
+	}
+	return false;
+}
+
+/* Other extensions export what they happened to instantiate or link statically, so only real libraries count. */
+static bool may_provide(const struct inquiry *inquiry, const struct object *library)
+{
+	const struct symbol_origin *origin = &inquiry->suspect.origin;
+	if (!origin->project)
+		return !library->module;
+	return str_is(library_stem(inquiry->scratch, object_name(library)), origin_stem(inquiry)) ||
+	       (origin->package && library->owner && str_starts(library->owner->name, origin->package) &&
+		library_is_of_framework(object_name(library)));
+}
+
+static struct objects copies_of_origin(const struct inquiry *inquiry)
+{
+	const char *stem = origin_stem(inquiry);
+	return stem ? model_find_copies(inquiry->model, arena_printf(inquiry->scratch, "%s.so*", stem))
+		    : (struct objects){ 0 };
+}
+
+static const struct object *exporter_among(const struct inquiry *inquiry, const struct objects *libraries)
+{
+	const struct object *best = NULL;
+	struct elf_query query = elf_query(inquiry->problem->fault.symbol, NULL);
+	vec_each (library, libraries)
+		if (elf_satisfies(&(*library)->elf, &query) && may_provide(inquiry, *library) &&
+		    (!best || (*library)->need < best->need))
+			best = *library;
+	return best;
+}
+
+static bool blame_by_exporter(struct inquiry *inquiry)
+{
+	const struct object *exporter = exporter_among(inquiry, &inquiry->model->objects);
+	if (!exporter) {
+		struct objects copies = copies_of_origin(inquiry);
+		exporter = exporter_among(inquiry, &copies);
+	}
+	if (!exporter)
+		return false;
+	const struct object *namesake =
+		visible_with_stem(inquiry, library_stem(inquiry->scratch, object_name(exporter)));
+	return blame(inquiry, SUSPECT_LACKS, namesake) || blame(inquiry, SUSPECT_UNLINKED, exporter);
+}
+
+/* A framework's symbols move between its libraries from release to release. */
+static bool blame_by_package(struct inquiry *inquiry)
+{
+	vec_each (member, &inquiry->visible) {
+		const struct object *library = (*member)->object;
+		if (library->owner && str_is(library->owner->name, inquiry->suspect.origin.package))
+			return blame(inquiry, SUSPECT_LACKS, library);
+	}
+	return false;
+}
+
+static size_t longest_shared_prefix(const struct elf *elf, const char *name)
+{
+	size_t longest = 0;
+	for (size_t i = 0; i < elf->symbol_count; i++) {
+		struct elf_symbol symbol = elf_symbol_at(elf, i);
+		size_t len = elf_symbol_is_exported(&symbol) ? common_prefix(symbol.name, name) : 0;
+		longest = len > longest ? len : longest;
+	}
+	return longest;
+}
+
+/* Of the libraries that the object links, the one whose symbols are named most like this one. */
+static bool blame_by_likeness(struct inquiry *inquiry)
+{
+	const struct fault *fault = &inquiry->problem->fault;
+	const struct object *best = NULL;
+	size_t longest = SHORTEST_TELLING_PREFIX - 1 + (str_starts(fault->symbol, "_Z") ? strlen("_ZN") : 0);
+	vec_each (dependency, &fault->mapping->dependencies) {
+		const struct object *library = (*dependency)->object;
+		size_t len = str_is(object_name(library), "libc.so.6")
+				     ? 0
+				     : longest_shared_prefix(&library->elf, fault->symbol);
+		if (len > longest) {
+			longest = len;
+			best = library;
+		}
+	}
+	return blame(inquiry, SUSPECT_LACKS, best);
+}
+
+static void blame_absent_origin(struct inquiry *inquiry)
+{
+	struct objects copies = copies_of_origin(inquiry);
+	inquiry->suspect.kind = SUSPECT_UNLINKED;
+	inquiry->suspect.library = copies.len ? copies.items[0] : NULL;
+}
+
+struct suspect suspect_find(struct model *model, const struct problem *problem, bool thorough)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	struct inquiry inquiry = { model, problem, &scratch };
+	vec_each (member, problem->scope)
+		vec_push(&scratch, &inquiry.visible, *member);
+	vec_each (member, &problem->loader->global)
+		vec_push(&scratch, &inquiry.visible, *member);
+	bool has_origin = symbol_origin(&inquiry.suspect.origin, model->arena, problem->fault.symbol);
+
+	bool blamed = blame_by_version(&inquiry);
+	blamed |= thorough && blame_by_similar_symbol(&inquiry);
+	if (blamed || blame_by_exporter(&inquiry) || blame_by_origin(&inquiry) || blame_by_package(&inquiry))
+		return inquiry.suspect;
+	if (has_origin)
+		blame_absent_origin(&inquiry);
+	else if (thorough)
+		blame_by_likeness(&inquiry);
+	return inquiry.suspect;
+}

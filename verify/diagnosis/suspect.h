@@ -1,0 +1,21 @@
+#pragma once
+/* Which library should have supplied an undefined symbol. */
+#include "verify/model.h"
+
+enum suspicion {
+	SUSPECT_NONE,
+	SUSPECT_LACKS,	  /* the right library is in scope, in a release or build without the symbol */
+	SUSPECT_UNLINKED, /* the right library is not in the object's scope */
+};
+
+struct suspect {
+	enum suspicion kind;
+	const struct object *library; /* NULL if it is unlinked and also absent */
+	const char *similar;	      /* its symbol for the same function with other parameters, or NULL */
+	struct symbol_origin origin;  /* zeroed if the name does not tell */
+};
+
+/* `thorough` allows the searches that read whole symbol tables. */
+struct suspect suspect_find(struct model *model, const struct problem *problem, bool thorough);
+/* The symbol by which `elf` exports the same C++ function with other parameters or ABI tags, or NULL. */
+const char *suspect_similar_symbol(struct arena *arena, const struct elf *elf, const char *symbol);

@@ -1,0 +1,104 @@
+#include "verify/diagnosis/version.h"
+#include "common/dotted.h"
+#include "common/path.h"
+#include "verify/checks/release.h"
+#include "verify/diagnosis/remedy.h"
+#include "verify/diagnosis/shadow.h"
+
+/* "GLIBC_" in GLIBC_2.34. */
+static size_t family_length(const char *version)
+{
+	return strcspn(version, "0123456789");
+}
+
+static bool is_newer(const char *version, const char *other)
+{
+	size_t len = family_length(version);
+	return len == family_length(other) && !strncmp(version, other, len) &&
+	       dotted_compare(version + len, other + len) > 0;
+}
+
+static const struct problem *most_demanding(const struct cause *cause)
+{
+	const struct problem *most = cause->items[0];
+	vec_each (problem, cause)
+		if (is_newer((*problem)->fault.version, most->fault.version))
+			most = *problem;
+	return most;
+}
+
+/* The newest version of the same family that the library does define, or NULL. */
+static const char *newest_defined(const struct object *library, const char *wanted)
+{
+	const char *newest = NULL;
+	vec_each (version, &library->elf.versions)
+		if (!version->library && is_newer(wanted, version->name) &&
+		    (!newest || is_newer(version->name, newest)))
+			newest = version->name;
+	return newest;
+}
+
+static void add_symbols(struct arena *arena, struct strlist *symbols, const struct fault *fault)
+{
+	const struct elf *elf = &fault->object->elf;
+	for (size_t i = 0; i < elf->symbol_count; i++) {
+		struct elf_symbol symbol = elf_symbol_at(elf, i);
+		if (str_is(symbol.library, fault->library) && str_is(symbol.version, fault->version))
+			strlist_add_once(arena, symbols, symbol.name);
+	}
+}
+
+static const char *with_release(struct arena *arena, const char *version)
+{
+	const char *release = symbol_version_release(arena, version);
+	return release && !str_starts(version, "GLIBC_") ? arena_printf(arena, "%s (%s)", version, release) : version;
+}
+
+/* Installers go by the tag, so a wheel that was installed here promised to need less. */
+static const char *broken_promise(const struct model *model, const struct distribution *owner)
+{
+	struct strlist tags = environment_wheel_tags(model->environment, owner);
+	const char *platform = tags.len ? strstr(tags.items[0], "manylinux") : NULL;
+	return platform ? arena_printf(model->arena, " Its wheel's tag, %s, promises that it needs less.", platform)
+			: "";
+}
+
+static const char *fix_for(const struct model *model, const struct finding *finding, const struct fault *fault)
+{
+	struct arena *arena = model->arena;
+	const char *release = symbol_version_release(arena, fault->version), *user = finding->package ?: finding->file;
+	const struct distribution *supplier = fault->provider->owner;
+	if (supplier && supplier->conda && str_starts(release, "GCC "))
+		return remedy_sentence(arena, "run `conda install '%s>=%s'`", supplier->name, release + strlen("GCC "));
+	if (release && !supplier)
+		return remedy_sentence(
+			arena, "use a system with %s or later (`base:` in a manifest), or rebuild %s on this one",
+			release, user);
+	return remedy_sentence(arena, "install the %s that %s was built for, or rebuild it against this one",
+			       supplier ? supplier->name : fault->library, user);
+}
+
+struct finding version_finding(struct model *model, const struct cause *cause)
+{
+	struct arena *arena = model->arena;
+	const struct problem *problem = most_demanding(cause);
+	const struct fault *fault = &problem->fault;
+	const char *newest = newest_defined(fault->provider, fault->version);
+	struct finding finding = cause_finding(arena, cause, "symbol-version");
+	vec_each (member, cause)
+		if ((*member)->fault.provider == fault->provider)
+			add_symbols(arena, &finding.symbols, &(*member)->fault);
+	finding.library = fault->library;
+	finding.provider = fault->provider->owner ? fault->provider->owner->name : NULL;
+	finding.message = arena_printf(arena, "%s needs version %s of %s, and the one that loads, %s, %s.%s",
+				       cause_subject(arena, cause), with_release(arena, fault->version), fault->library,
+				       release_describe(model->environment, fault->provider),
+				       newest ? arena_printf(arena, "goes up to %s", with_release(arena, newest))
+					      : "does not have it",
+				       fault->provider->owner || !symbol_version_release(arena, fault->version)
+					       ? ""
+					       : broken_promise(model, fault->object->owner));
+	finding.fix = fix_for(model, &finding, fault);
+	shadow_explain(&finding, model, problem, fault->provider);
+	return finding;
+}
