@@ -170,7 +170,7 @@ int finish_accounts(struct assembly *assembly, struct error *err)
 	if (ensure_user(&name, assembly, &users, &groups, err) < 0)
 		return -1;
 	/* An image is often run under another UID that has no name, and torch's inductor then needs USER. */
-	if (!pairs_get(&assembly->config.env, "USER"))
+	if (!pairs_get(&assembly->builder->manifest->image.env, "USER"))
 		pairs_set(assembly->arena, &assembly->config.env, "USER", name);
 	save(&users, assembly);
 	save(&groups, assembly);

@@ -131,8 +131,7 @@ int system_add_apt_sources(struct assembly *assembly, struct error *err)
 	const struct distro *distro = distro_find(assembly->lock->base);
 	if (!distro || !system_has(assembly, "/usr/bin/apt-get", ENTRY_FILE))
 		return 0;
-	struct apt_mirrors known = mirrors_choose(arena, &(struct locations){ 0 }, distro, assembly->lock->platform);
-	const char *url = known.current.len ? known.current.items->url : NULL;
+	const char *url = mirrors_public_archive(distro, assembly->lock->platform);
 	if (!url && find_example_archive(&url, assembly, err) < 0)
 		return -1;
 	if (!url)

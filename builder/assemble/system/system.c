@@ -1,11 +1,12 @@
 #include "builder/assemble/system/system.h"
 #include "builder/assemble/steps.h"
 #include "builder/sources/apt/deb.h"
+#include "builder/sources/oci/oci.h"
 
 bool system_has(const struct assembly *assembly, const char *path, enum entry_type type)
 {
 	const struct tree_node *node = assembly_find(assembly, path, true);
-	return node && (node->type == ENTRY_HARDLINK ? ENTRY_FILE : node->type) == type;
+	return node && node->type == type;
 }
 
 int system_read_optional(struct span *out, const struct assembly *assembly, const char *path, struct error *err)
@@ -33,7 +34,10 @@ void system_add_file_if_absent(struct assembly *assembly, const char *path, stru
 
 int finish_base(struct assembly *assembly, struct error *err)
 {
-	if (system_add_layout(assembly, err) < 0 || system_add_dpkg_database(assembly, err) < 0 ||
+	bool on_image = oci_is_base_of(assembly->lock);
+	if (on_image && oci_base_config(&assembly->config, assembly->arena, assembly->lock, err) < 0)
+		return -1;
+	if ((!on_image && system_add_layout(assembly, err) < 0) || system_add_dpkg_database(assembly, err) < 0 ||
 	    system_add_apt_sources(assembly, err) < 0 || system_add_alternatives(assembly, err) < 0 ||
 	    system_add_certificates(assembly, err) < 0)
 		return error_wrap(err, "setting up the base");

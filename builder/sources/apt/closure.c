@@ -36,6 +36,9 @@ struct search {
 	struct map chosen; /* name -> struct choice, or NULL once it is taken back */
 	VEC(const struct choice *) trail;
 	struct agenda agenda;
+	/* Names whose installed or kept version has led to a dead end. Trying those first again after every jump would
+	 * double the work with each package that must be updated. */
+	struct map outdated;
 	size_t steps;
 	struct error *err;
 };
@@ -188,10 +191,11 @@ static struct candidates rank_candidates(struct search *search, const struct deb
 			const struct deb *deb = offer->deb;
 			if (!deb_relation_accepts(relation, offer->version))
 				continue;
+			bool may_stay = !map_has(&search->outdated, deb->name);
 			struct candidate candidate = {
 				.deb = deb,
-				.installed = deb->origin->installed,
-				.kept = str_is(map_get(&request->kept, deb->name), deb->version),
+				.installed = may_stay && deb->origin->installed,
+				.kept = may_stay && str_is(map_get(&request->kept, deb->name), deb->version),
 				.favourite = strlist_has(&request->favourites, deb->name),
 				.alternative = relation - clause->items,
 				.provider = !str_is(deb->name, relation->name),
@@ -265,7 +269,7 @@ static enum outcome solve_with(struct search *search, struct choice *choice, str
 	struct agenda before = search->agenda;
 	map_put(search->arena, &search->chosen, choice->deb->name, choice);
 	vec_push(search->arena, &search->trail, choice);
-	/* What an image already holds is taken as it is, even if its dependencies are broken. */
+	/* An image may hold packages whose dependencies were broken from the start. */
 	vec_each (clause, &choice->depends)
 		if (!choice->deb->origin->installed || rank_candidates(search, clause).len)
 			enqueue(search, (struct need){ .clause = clause, .needed_by = choice });
@@ -302,6 +306,8 @@ static enum outcome solve(struct search *search, struct dead_end *dead_end)
 		enum outcome outcome = solve_with(search, choice, dead_end);
 		if (outcome != OUTCOME_DEAD_END || !blames(dead_end, choice))
 			return outcome;
+		if (candidate->installed || candidate->kept)
+			map_put(search->arena, &search->outdated, choice->deb->name, NULL);
 		vec_each (culprit, &dead_end->culprits)
 			if (*culprit != choice)
 				blame(search, &own, *culprit);

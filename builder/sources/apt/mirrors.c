@@ -16,8 +16,13 @@ static const char *ubuntu_url_for(const char *url, const struct platform *platfo
 	return span_ends(host, "archive.ubuntu.com") || span_is(host, "security.ubuntu.com") ? UBUNTU_PORTS : url;
 }
 
-struct apt_mirrors mirrors_choose(struct arena *arena, const struct locations *locations, const struct distro *distro,
-				  const struct platform *platform)
+const char *mirrors_public_archive(const struct distro *distro, const struct platform *platform)
+{
+	return str_is(distro->id, "ubuntu") ? ubuntu_url_for(UBUNTU_ARCHIVE, platform) : NULL;
+}
+
+static struct apt_mirrors mirrors_among(struct arena *arena, const struct locations *locations,
+					const struct distro *distro, const struct platform *platform)
 {
 	struct apt_mirrors mirrors = { .distro = distro };
 	bool all_trusted = locations->apt.len > 0;
@@ -36,6 +41,19 @@ struct apt_mirrors mirrors_choose(struct arena *arena, const struct locations *l
 	if (snapshot && !(all_trusted && str_is(snapshot->origin, "default")))
 		mirrors.snapshots = snapshot->url;
 	return mirrors;
+}
+
+int mirrors_choose(struct apt_mirrors *out, struct arena *arena, const struct builder *builder,
+		   const struct distro *distro, const struct platform *platform, struct error *err)
+{
+	/* The builder's were chosen before a base image's distribution was known. */
+	const struct manifest *manifest = builder->manifest;
+	struct locations locations = builder->locations;
+	if (distro_find(manifest->base) != distro &&
+	    locations_choose(&locations, arena, &builder->locations.flags, &manifest->sources, distro->name, err) < 0)
+		return -1;
+	*out = mirrors_among(arena, &locations, distro, platform);
+	return 0;
 }
 
 struct strlist mirrors_usual_suites(struct arena *arena, const struct distro *distro)

@@ -1,8 +1,7 @@
 #pragma once
 /* Where a distribution's suites are, today and in the past. */
+#include "builder/builder.h"
 #include "builder/sources/distro.h"
-#include "builder/sources/locations.h"
-#include "common/platform.h"
 
 struct apt_mirrors {
 	const struct distro *distro;
@@ -10,8 +9,10 @@ struct apt_mirrors {
 	const char *snapshots;	      /* the snapshot service, or NULL where it does not apply */
 };
 
-struct apt_mirrors mirrors_choose(struct arena *arena, const struct locations *locations, const struct distro *distro,
-				  const struct platform *platform);
+MUST_CHECK int mirrors_choose(struct apt_mirrors *out, struct arena *arena, const struct builder *builder,
+			      const struct distro *distro, const struct platform *platform, struct error *err);
+/* The distribution's own archive, where envbuild knows it; else NULL. */
+const char *mirrors_public_archive(const struct distro *distro, const struct platform *platform);
 /* The release itself, its updates and its security updates. */
 struct strlist mirrors_usual_suites(struct arena *arena, const struct distro *distro);
 struct strlist mirrors_usual_components(struct arena *arena, const struct distro *distro);

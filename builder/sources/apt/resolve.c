@@ -28,6 +28,7 @@ static const char *const usual_packages[] = {
 struct selection {
 	struct arena *arena; /* for all that does not go into the lock */
 	struct resolution *resolution;
+	const struct apt_request *asked;
 	struct catalogue catalogue;
 	struct closure_request request;
 	const char *python; /* the package of the base's own interpreter, if that serves */
@@ -48,6 +49,21 @@ static void want_if_possible(struct selection *selection, const char *name, enum
 static bool is_offered(const struct selection *selection, const char *name)
 {
 	return map_has(&selection->catalogue.index.offers, name);
+}
+
+/* They stay, at the versions that they have where the new packages allow it. */
+static int want_installed(struct selection *selection, struct error *err)
+{
+	static const struct deb_origin image = { .suite = "", .installed = true };
+	struct deb_index *index = &selection->catalogue.index;
+	if (deb_index_add(index, selection->arena, selection->asked->installed, &image, err) < 0)
+		return error_wrap(err, "reading the image's list of packages");
+	vec_each (entry, &index->offers) {
+		const struct deb_offer *offer = entry->value;
+		if (offer->deb->origin->installed && str_is(offer->deb->name, entry->key))
+			want(selection, entry->key, "the base image", ROLE_BASE);
+	}
+	return 0;
 }
 
 static void want_foundation(struct selection *selection)
@@ -82,6 +98,8 @@ static int want_python(struct selection *selection, struct error *err)
 {
 	const char *asked = selection->resolution->builder->manifest->python;
 	const struct deb *own = find_own_python(selection);
+	if (!selection->asked->python)
+		return 0;
 	if (!own && !asked) {
 		error_format(err, ERR_RESOLVE, "no apt source has the package 'python3'");
 		return error_hint(err, "name a version under `python` to take it from conda-forge");
@@ -95,34 +113,34 @@ static int want_python(struct selection *selection, struct error *err)
 	return 0;
 }
 
-static int want_for_jit(struct selection *selection, const char *name, struct error *err)
+static int want_tool(struct selection *selection, const char *name, enum apt_need need, struct error *err)
 {
-	if (!is_offered(selection, name)) {
+	if (need == NEED_REQUIRED && !is_offered(selection, name)) {
 		error_format(err, ERR_RESOLVE, "`jit` needs the package '%s', which no apt source has", name);
 		return error_hint(err, "set `jit: false` if nothing in this environment compiles code at run time");
 	}
-	want(selection, name, "`jit`", ROLE_COMPILER);
+	if (need == NEED_REQUIRED)
+		want(selection, name, "`jit`", ROLE_COMPILER);
+	else if (need == NEED_IF_POSSIBLE)
+		want_if_possible(selection, name, ROLE_COMPILER);
 	return 0;
 }
 
 static int want_compiler(struct selection *selection, struct error *err)
 {
-	const struct manifest *manifest = selection->resolution->builder->manifest;
-	if (strlist_has(&manifest->toolkit_parts, "nvcc"))
-		want_if_possible(selection, "g++", ROLE_COMPILER);
-	if (!manifest->jit)
-		return 0;
-	if (want_for_jit(selection, "g++", err) < 0)
+	const struct apt_request *asked = selection->asked;
+	if (want_tool(selection, "g++", asked->compiler, err) < 0 ||
+	    want_tool(selection, "python3-dev", selection->python ? asked->python_headers : NEED_NONE, err) < 0)
 		return -1;
-	return selection->python ? want_for_jit(selection, "python3-dev", err) : 0;
+	if (asked->make)
+		want_if_possible(selection, "make", ROLE_COMPILER);
+	return 0;
 }
 
 static int refuse_unknown(const struct selection *selection, const char *name, struct error *err)
 {
 	error_format(err, ERR_RESOLVE, "`system` asks for '%s', which no apt source has", name);
-	const char *lower = arena_lower(selection->arena, span_of(name));
-	const char *closest =
-		is_offered(selection, lower) ? lower : deb_index_closest(&selection->catalogue.index, lower);
+	const char *closest = deb_index_closest(&selection->catalogue.index, name);
 	return closest ? error_hint(err, "did you mean '%s'?", closest) : -1;
 }
 
@@ -192,12 +210,14 @@ static void record_versions(const struct selection *selection, const struct clos
 {
 	struct arena *arena = selection->resolution->arena;
 	struct lock *lock = selection->resolution->lock;
-	lock->glibc = chosen_version(arena, closure, "libc6");
-	lock->gcc = chosen_version(arena, closure, "g++");
-	lock->python = chosen_version(arena, closure, selection->python);
-	if (lock->python)
-		lock->python_executable = arena_printf(arena, "/usr/bin/python%d.%d", dotted_part(lock->python, 0),
-						       dotted_part(lock->python, 1));
+	lock->glibc = chosen_version(arena, closure, "libc6") ?: lock->glibc;
+	lock->gcc = chosen_version(arena, closure, "g++") ?: lock->gcc;
+	const char *python = chosen_version(arena, closure, selection->python);
+	if (python) {
+		lock->python = python;
+		lock->python_executable =
+			arena_printf(arena, "/usr/bin/python%d.%d", dotted_part(python, 0), dotted_part(python, 1));
+	}
 }
 
 static bool previous_lock_has_all(const struct resolution *resolution)
@@ -227,21 +247,24 @@ static void record_date(const struct selection *selection)
 			    "as-of does not hold for the base's packages: no snapshot of that day could be had");
 }
 
-int apt_resolve_system(struct resolution *resolution, const struct distro *distro, struct error *err)
+int apt_resolve_system(struct resolution *resolution, const struct apt_request *request, struct error *err)
 {
 	AUTO(arena) struct arena scratch = ARENA_INIT;
 	const struct builder *builder = resolution->builder;
-	const struct platform *platform = resolution->lock->platform;
-	struct selection selection = { .arena = &scratch, .resolution = resolution };
-	selection.catalogue.index.arch = platform->arch;
+	struct selection selection = { .arena = &scratch, .resolution = resolution, .asked = request };
+	selection.catalogue.index.arch = resolution->lock->platform->arch;
 	selection.request.index = &selection.catalogue.index;
-	struct apt_mirrors mirrors = mirrors_choose(&scratch, &builder->locations, distro, platform);
-	if (catalogue_load(&selection.catalogue, &scratch, builder->store, &mirrors, resolution->options.as_of, err) <
-	    0)
+	struct apt_mirrors mirrors;
+	if (mirrors_choose(&mirrors, &scratch, builder, request->distro, resolution->lock->platform, err) < 0 ||
+	    catalogue_load(&selection.catalogue, &scratch, builder->store, &mirrors, resolution->options.as_of, err) <
+		    0)
 		return -1;
 
 	/* In this order, so that `system` takes no package away from the layers that many images share. */
-	want_foundation(&selection);
+	if (!request->installed.len)
+		want_foundation(&selection);
+	else if (want_installed(&selection, err) < 0)
+		return -1;
 	if (want_python(&selection, err) < 0 || want_compiler(&selection, err) < 0 ||
 	    want_system_packages(&selection, err) < 0)
 		return -1;
@@ -251,7 +274,7 @@ int apt_resolve_system(struct resolution *resolution, const struct distro *distr
 	if (closure_find(&closure, &scratch, &selection.request, err) < 0)
 		return -1;
 	vec_each (chosen, &closure)
-		if (lock_deb(resolution, chosen, err) < 0)
+		if (!chosen->deb->origin->installed && lock_deb(resolution, chosen, err) < 0)
 			return -1;
 	record_versions(&selection, &closure);
 	record_date(&selection);

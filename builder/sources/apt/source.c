@@ -2,6 +2,7 @@
 #include "builder/sources/source.h"
 #include "builder/sources/apt/apt.h"
 #include "builder/sources/apt/mirrors.h"
+#include "builder/sources/oci/oci.h"
 #include "common/clock.h"
 #include "common/path.h"
 #include "common/url.h"
@@ -53,11 +54,13 @@ static int download_from_any(struct blob *out, struct arena *arena, const struct
 static int fetch_deb(struct blob *out, struct arena *arena, const struct builder *builder, const struct lock *lock,
 		     const struct locked_package *package, struct error *err)
 {
-	const struct distro *distro = distro_find(lock->base);
+	const struct distro *distro = oci_base_distro(lock);
 	if (!distro || !package->path || path_has_dotdot(package->path))
 		return error_set(err, ERR_INPUT, "the lock has no valid base or path for it");
 	const char *suite = pairs_get(&package->details, DEB_SUITE) ?: distro->codename;
-	struct apt_mirrors mirrors = mirrors_choose(arena, &builder->locations, distro, lock->platform);
+	struct apt_mirrors mirrors;
+	if (mirrors_choose(&mirrors, arena, builder, distro, lock->platform, err) < 0)
+		return -1;
 
 	struct strlist current = mirror_urls(arena, &mirrors, suite),
 		       past = snapshot_urls(arena, &mirrors, lock, suite);

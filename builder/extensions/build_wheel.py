@@ -1,0 +1,78 @@
+"""Builds one wheel through the source's own back end (PEP 517). Runs inside the environment, on Python 3.8 and later.
+
+build_wheel.py ARCHIVE SUBDIRECTORY WHEEL_FOLDER
+"""
+
+from __future__ import annotations
+
+import ast
+import importlib
+import os
+import re
+import subprocess
+import sys
+import tarfile
+import zipfile
+from pathlib import Path
+from typing import Any
+
+LEGACY_BACKEND = "setuptools.build_meta:__legacy__"
+
+
+def extract(archive: Path, folder: Path) -> Path:
+    """Returns the project's top. The container is what confines the archive's paths."""
+    if tarfile.is_tarfile(archive):
+        with tarfile.open(archive) as tar:
+            tar.extraction_filter = lambda member, _: member
+            for member in tar:
+                member.uid = member.gid = 0
+                member.mode |= 0o700 if member.isdir() else 0o600
+                tar.extract(member, folder, numeric_owner=True)
+    else:
+        with zipfile.ZipFile(archive) as zipped:
+            for entry in zipped.infolist():
+                path = zipped.extract(entry, folder)
+                if entry.external_attr >> 16 & 0o100:
+                    os.chmod(path, 0o755)
+    entries = list(folder.iterdir())
+    return entries[0] if len(entries) == 1 and entries[0].is_dir() else folder
+
+
+def read_build_system(path: Path) -> dict[str, Any]:
+    text = path.read_text(encoding="utf-8-sig") if path.exists() else ""
+    if sys.version_info >= (3, 11):
+        import tomllib
+
+        return dict(tomllib.loads(text).get("build-system", {}))
+    # Older Pythons have no TOML reader, but these two values are also valid Python.
+    pattern = r"""^\s*(build-backend|backend-path)\s*=\s*("[^"]*"|'[^']*'|\[[^\]]*\])"""
+    return {key: ast.literal_eval(value) for key, value in re.findall(pattern, text, re.MULTILINE)}
+
+
+def load_backend(project: Path) -> Any:
+    build_system = read_build_system(project / "pyproject.toml")
+    sys.path[:1] = [str(project / folder) for folder in build_system.get("backend-path", [])]
+    module, _, attributes = build_system.get("build-backend", LEGACY_BACKEND).partition(":")
+    backend = importlib.import_module(module.strip())
+    for attribute in filter(None, attributes.strip().split(".")):
+        backend = getattr(backend, attribute)
+    return backend
+
+
+def main() -> None:
+    archive, subdirectory, wheel_folder = sys.argv[1:]
+    project = extract(Path(archive), Path("unpacked").resolve()) / subdirectory
+    if not (project / "pyproject.toml").exists() and not (project / "setup.py").exists():
+        sys.exit("error: the source has neither pyproject.toml nor setup.py")
+    os.chdir(project)
+    # A checkout comes without its history, from which setuptools-scm would take the version.
+    if not (project / "PKG-INFO").exists():
+        os.environ.setdefault("SETUPTOOLS_SCM_PRETEND_VERSION", os.environ["ENVBUILD_SOURCE_VERSION"])
+    try:
+        load_backend(project).build_wheel(wheel_folder)
+    except subprocess.CalledProcessError as failure:
+        sys.exit(str(failure))
+
+
+if __name__ == "__main__":
+    main()

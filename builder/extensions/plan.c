@@ -1,0 +1,138 @@
+#include "builder/extensions/plan.h"
+#include "common/digest.h"
+
+/* Raise it when a change to the way of building makes earlier wheels wrong. */
+#define RECIPE "1"
+
+bool plan_is_extension(const struct locked_package *source)
+{
+	return str_is(pairs_get(&source->details, SOURCE_IS_EXTENSION), "true");
+}
+
+enum package_role plan_tool_role(const struct locked_package *tool)
+{
+	for (enum package_role role = ROLE_BASE; role < ROLE_PACKAGE; role++)
+		if (str_is(pairs_get(&tool->details, TOOL_ROLE), package_role_name(role)))
+			return role;
+	return ROLE_PACKAGE;
+}
+
+struct manifest plan_manifest(struct arena *arena, const struct manifest *manifest, bool with_nvcc)
+{
+	struct manifest planned = *manifest;
+	planned.files.len = 0;
+	planned.bytecode = false;
+	planned.image = (struct image_config){ .platform = manifest->image.platform, .env = manifest->image.env };
+	planned.toolkit_parts = (struct strlist){ 0 };
+	if (with_nvcc) {
+		strlist_extend(arena, &planned.toolkit_parts, &manifest->toolkit_parts);
+		strlist_add_once(arena, &planned.toolkit_parts, "nvcc");
+	}
+	return planned;
+}
+
+static bool is_system(const struct locked_package *package)
+{
+	return package->kind == KIND_DEB || package->kind == KIND_IMAGE_LAYER || package->role == ROLE_INTERPRETER;
+}
+
+static bool uses_tool(struct arena *arena, const struct locked_package *source, const struct locked_package *tool)
+{
+	if (plan_tool_role(tool) != ROLE_PACKAGE)
+		return plan_is_extension(source) || is_system(tool);
+	struct strlist files = strlist_split(arena, pairs_get(&source->details, SOURCE_BUILD_WITH) ?: "", " ");
+	return strlist_has(&files, tool->file);
+}
+
+static bool sees_package(const struct locked_package *source, const struct locked_package *package)
+{
+	if (package->role == ROLE_BUILD)
+		return false;
+	return is_system(package) || (plan_is_extension(source) && !plan_is_extension(package));
+}
+
+static bool is_replaced(const struct lock *environment, size_t tool_count, const struct locked_package *package)
+{
+	for (size_t i = 0; i < tool_count; i++) {
+		const struct locked_package *tool = &environment->packages.items[i];
+		bool same_place =
+			tool->kind == package->kind && (tool->kind != KIND_WHEEL || tool->role == package->role);
+		if (same_place && str_is(tool->name, package->name))
+			return true;
+	}
+	return false;
+}
+
+struct lock plan_environment(struct arena *arena, const struct lock *lock, const struct locked_package *source)
+{
+	struct lock environment = *lock;
+	memset(&environment.packages, 0, sizeof(environment.packages));
+	if (plan_is_extension(source))
+		environment.toolkit = pairs_get(&source->details, SOURCE_BUILD_TOOLKIT) ?: lock->toolkit;
+	else
+		environment.framework = environment.cuda = environment.toolkit = environment.nccl = NULL;
+
+	vec_each (tool, &lock->packages)
+		if (tool->role == ROLE_BUILD && uses_tool(arena, source, tool))
+			vec_push(arena, &environment.packages, *tool)->role = plan_tool_role(tool);
+	size_t tool_count = environment.packages.len;
+	vec_each (package, &lock->packages)
+		if (sees_package(source, package) && !is_replaced(&environment, tool_count, package))
+			vec_push(arena, &environment.packages, *package);
+	lock_sort(&environment);
+	return environment;
+}
+
+/* A toolkit that is older than the GPU serves it with code for an earlier GPU of the same major. */
+static int architecture_for(int sm, const char *cuda)
+{
+	for (int earlier = sm; earlier / 10 == sm / 10; earlier--)
+		if (cuda_compiles_for(cuda, earlier))
+			return earlier;
+	return sm;
+}
+
+static int compare_numbers(const void *a, const void *b)
+{
+	return strverscmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+struct strlist plan_architectures(struct arena *arena, const struct gpus *gpus, const char *cuda)
+{
+	struct strlist architectures = { 0 };
+	vec_each (gpu, gpus)
+		strlist_add_once(arena, &architectures, arena_printf(arena, "%d", architecture_for(gpu->sm, cuda)));
+	vec_sort(&architectures, compare_numbers);
+	return architectures;
+}
+
+static const char *hash_lines(struct arena *arena, struct strlist lines)
+{
+	AUTO(hasher) struct hasher hasher = HASHER_INIT;
+	strlist_sort(&lines);
+	vec_each (line, &lines)
+		hasher_add_field(&hasher, *line);
+	struct digest digest = hasher_finish(&hasher);
+	return arena_str(arena, digest.hex);
+}
+
+const char *plan_locked_inputs(struct arena *arena, const struct lock *lock, const struct locked_package *source)
+{
+	struct lock environment = plan_environment(arena, lock, source);
+	struct strlist inputs =
+		STRLIST(arena, arena_printf(arena, "recipe " RECIPE " for %s of %s in %s", lock->platform->name,
+					    source->sha256, pairs_get(&source->details, SOURCE_SUBDIRECTORY) ?: "."));
+	vec_each (package, &environment.packages)
+		strlist_add(arena, &inputs, package->sha256);
+	return hash_lines(arena, inputs);
+}
+
+const char *plan_manifest_inputs(struct arena *arena, const struct manifest *manifest, const struct lock *environment)
+{
+	struct strlist inputs = pairs_to_assignments(arena, &manifest->image.env);
+	if (environment->cuda) {
+		struct strlist architectures = plan_architectures(arena, &manifest->gpus, environment->cuda);
+		strlist_extend(arena, &inputs, &architectures);
+	}
+	return hash_lines(arena, inputs);
+}

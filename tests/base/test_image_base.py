@@ -1,0 +1,139 @@
+"""An existing image as the base."""
+
+import gzip
+import hashlib
+import json
+import os
+
+import pytest
+from support.debs import HOST_ARCH, Deb, Link, program, tar_of, write_tiny_base
+from support.server import Server
+
+MANIFEST_TYPE = "application/vnd.oci.image.manifest.v1+json"
+LIBC = {"/usr/lib/libc.so.6": "GNU C Library (GNU libc) stable release version 2.34.\n", "/bin/sh": program()}
+PYTHON = {
+    "/usr/local/bin/python3": Link("python3.12"),
+    "/usr/local/bin/python3.12": program(),
+    "/usr/local/include/python3.12/patchlevel.h": '#define PY_VERSION_HEX 1\n#define PY_VERSION      "3.12.7"\n',
+}
+
+
+def debian(**versions):
+    status = "".join(
+        f"Package: {name}\nStatus: install ok installed\nArchitecture: {HOST_ARCH}\nVersion: {version}\n\n"
+        for name, version in versions.items()
+    )
+    return {**LIBC, "/etc/os-release": 'ID=debian\nVERSION_ID="12"\n', "/var/lib/dpkg/status": status}
+
+
+def write_layout(folder, *layers, **config):
+    """Returns the image's manifest and its digest."""
+
+    def blob(content, media_type):
+        content = content if isinstance(content, bytes) else json.dumps(content).encode()
+        path = folder / "blobs/sha256" / hashlib.sha256(content).hexdigest()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+        return {"mediaType": media_type, "digest": f"sha256:{path.name}", "size": len(content)}
+
+    tars = [tar_of(layer) for layer in layers]
+    rootfs = {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(tar).hexdigest()}" for tar in tars]}
+    document = {"os": "linux", "architecture": HOST_ARCH, "config": config, "rootfs": rootfs}
+    manifest = {
+        "schemaVersion": 2,
+        "mediaType": MANIFEST_TYPE,
+        "config": blob(document, "application/vnd.oci.image.config.v1+json"),
+        "layers": [blob(gzip.compress(tar, mtime=0), "application/vnd.oci.image.layer.v1.tar+gzip") for tar in tars],
+    }
+    descriptor = {**blob(manifest, MANIFEST_TYPE), "annotations": {"org.opencontainers.image.ref.name": "v1"}}
+    (folder / "index.json").write_text(json.dumps({"schemaVersion": 2, "manifests": [descriptor]}))
+    (folder / "oci-layout").write_text('{"imageLayoutVersion": "1.0.0"}')
+    return manifest, descriptor["digest"]
+
+
+def built_layers(workspace):
+    image = workspace.output / "image"
+    digest = json.loads((image / "index.json").read_text())["manifests"][0]["digest"]
+    return json.loads((image / "blobs/sha256" / digest.split(":")[1]).read_text())["layers"]
+
+
+def test_layers_are_reused_and_whiteouts_and_settings_honoured(workspace, tmp_path):
+    lower = {**LIBC, **PYTHON, "/data/old": "", "/cache/old": "", "/etc/passwd": "app:x:7:7::/:/bin/sh\n"}
+    upper = {"/data/.wh.old": "", "/cache/new": "", "/cache/.wh..wh..opq": ""}
+    settings = {"Env": ["PATH=/usr/local/bin:/bin", "KEPT=yes"], "User": "app", "WorkingDir": "/data"}
+    manifest, digest = write_layout(tmp_path / "parent", lower, upper, **settings)
+    workspace.build({"base": "oci:parent:v1", "jit": False})
+
+    lock = workspace.locked
+    assert (lock["base"], lock["glibc"], lock["python"]) == (f"oci:parent@{digest}", "2.34", "3.12.7")
+    assert built_layers(workspace)[:2] == manifest["layers"]
+    assert (os.listdir(workspace.rootfs / "data"), os.listdir(workspace.rootfs / "cache")) == ([], ["new"])
+    assert {"KEPT=yes", "USER=app", "PATH=/opt/venv/bin:/usr/local/bin:/bin"} <= set(workspace.config["env"])
+    assert workspace.config["cwd"] == "/data"
+
+
+def test_only_what_the_image_lacks_is_added(workspace, tmp_path):
+    write_layout(tmp_path / "parent", debian(libc6="2.36-1", kept="1", stale="1"))
+    extra = [Deb("kept", "2"), Deb("stale", "2"), Deb("tool", fields={"Depends": "kept, stale (>= 2)"})]
+    base = write_tiny_base(tmp_path / "apt", extra)
+    workspace.build({**base.keys(), "base": "oci:parent", "system": ["tool"]})
+    assert set(workspace.versions) == {"base-layer-1", "g++", "python3", "python3-dev", "python3.11", "stale", "tool"}
+    status = (workspace.rootfs / "var/lib/dpkg/status").read_text()
+    stanzas = [dict(line.split(": ") for line in text.splitlines()) for text in status.strip().split("\n\n")]
+    assert [stanza["Version"] for stanza in stanzas if stanza["Package"] in ("kept", "stale")] == ["1", "2"]
+
+
+def test_many_updates_do_not_multiply_the_search(workspace, tmp_path):
+    names = [f"lib{number}" for number in range(40)]
+    write_layout(tmp_path / "parent", {**debian(libc6="2.36-1", **dict.fromkeys(names, "1")), **PYTHON})
+    tool = Deb("tool", fields={"Depends": ", ".join(f"{name} (= 2)" for name in reversed(names))})
+    base = write_tiny_base(tmp_path / "apt", [tool, *(Deb(name, "2") for name in names)])
+    workspace.lock({**base.keys(), "base": "oci:parent", "system": ["tool"], "jit": False})
+    assert all(workspace.versions[name] == "2" for name in names)
+
+
+@pytest.mark.parametrize(
+    ("files", "keys", "message"),
+    [
+        ({"/bin/sh": program()}, {}, "the image has no glibc"),
+        (LIBC, {"jit": False}, "it has no Python"),
+        ({**LIBC, **PYTHON}, {}, "it has no C++ compiler"),
+        ({**LIBC, **PYTHON}, {"system": ["libgl1"]}, "packages can be added only to images of debian:12"),
+    ],
+)
+def test_an_image_that_cannot_serve_says_why(workspace, tmp_path, files, keys, message):
+    write_layout(tmp_path / "parent", files)
+    assert message in workspace.lock({"base": "oci:parent", **keys}, status=3).stderr
+
+
+def test_a_registrys_image_stays_pinned_when_its_tag_moves(workspace, tmp_path):
+    repository = tmp_path / "registry/v2/team/parent"
+
+    def publish(edition):
+        manifest, digest = write_layout(tmp_path / "parent", {**LIBC, **PYTHON, "/edition": edition})
+        (repository / "blobs").mkdir(parents=True, exist_ok=True)
+        (repository / "manifests").mkdir(exist_ok=True)
+        for blob in (tmp_path / "parent/blobs/sha256").iterdir():
+            (repository / f"blobs/sha256:{blob.name}").write_bytes(blob.read_bytes())
+        (repository / "manifests/v1").write_text(json.dumps(manifest))
+        return digest
+
+    first = publish("first")
+    with Server(tmp_path / "registry") as server:
+        place = f"docker://{server.url.removeprefix('http://')}/team/parent"
+        keys = {"base": f"{place}:v1", "jit": False}
+        workspace.lock(keys)
+        second = publish("second")
+        workspace.build({**keys, "gpus": ["A100"]}, "--cache", tmp_path / "empty-cache")
+        assert (workspace.locked["base"], (workspace.rootfs / "edition").read_text()) == (f"{place}@{first}", "first")
+        workspace.lock(keys, "--upgrade")
+        assert workspace.locked["base"] == f"{place}@{second}"
+
+
+def test_an_earlier_build_serves_as_base_and_runs(workspace, envbuild, tmp_path, runnable_base, namespaces):
+    workspace.build(runnable_base.keys())
+    workspace.output.rename(tmp_path / "first")
+    workspace.build({"base": "oci:first/image", "jit": False, "user": 1234})
+    assert (
+        workspace.run("python", "-c", "import getpass, sys; print(sys.prefix, getpass.getuser())") == "/opt/venv user\n"
+    )

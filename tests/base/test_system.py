@@ -1,0 +1,148 @@
+"""What maintainer scripts would have made, judged where possible by the programs that read it."""
+
+import hashlib
+import os
+import ssl
+import subprocess
+
+import pytest
+from support.debs import Deb, Folder, Link, program, write_runnable_base, write_tiny_base
+
+
+@pytest.fixture
+def build_with(workspace, tmp_path):
+    def build(*debs, **keys):
+        base = write_tiny_base(tmp_path / "apt", debs)
+        workspace.build({**base.keys(), "system": [deb.name for deb in debs], **keys})
+        return workspace.rootfs
+
+    return build
+
+
+def output_of(*command):
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+def test_usr_is_merged(build_with):
+    files = {"/lib": Link("usr/lib"), "/bin/tool": Link("/usr/bin/tool"), "/usr/bin/tool": program("real")}
+    files |= {"/sbin/a": program("shared"), "/sbin/b": Link("/sbin/a", hard=True), "/var/run": Folder()}
+    rootfs = build_with(Deb("mixed", files=files))
+    links = {name: os.readlink(rootfs / name) for name in ("bin", "sbin", "lib", "var/run")}
+    assert links == {"bin": "usr/bin", "sbin": "usr/sbin", "lib": "usr/lib", "var/run": "/run"}
+    assert ((rootfs / "bin/tool").read_text(), (rootfs / "usr/sbin/b").read_text()) == ("real", "shared")
+
+
+def test_dpkg_reads_its_database(build_with):
+    scripts = {"conffiles": "/etc/tool.conf\n", "triggers": "# why\ninterest-noawait /usr/share/tool\ninterest mine\n"}
+    files = {"/etc/tool.conf": "setting\n", "/lib/libtool.so": ""}
+    rootfs = build_with(Deb("tool", "2:1.0-1", files, {"Multi-Arch": "same"}, scripts))
+    query = ("dpkg-query", f"--admindir={rootfs}/var/lib/dpkg")
+    conffile = hashlib.md5(b"setting\n").hexdigest()
+    shown = output_of(*query, "-W", "-f=${Version}|${Status}|${Conffiles}", "tool")
+    assert shown == f"2:1.0-1|install ok installed| /etc/tool.conf {conffile}"
+    assert output_of(*query, "-L", "tool").split() == ["/.", "/etc/tool.conf", "/lib/libtool.so"]
+    assert (rootfs / "var/lib/dpkg/triggers/mine").read_text().startswith("tool:a")
+    assert (rootfs / "var/lib/dpkg/triggers/File").read_text().endswith("64/noawait\n")
+
+
+def test_alternatives_are_read_from_scripts_that_never_run(build_with, tmp_path):
+    def editor(name, priority):
+        script = f"""#!/bin/sh
+            touch {tmp_path}/ran
+            # update-alternatives --install /usr/bin/editor editor /usr/bin/{name} 999
+            update-alternatives --install $LINK other /usr/bin/{name} 1
+            update-alternatives --quiet \\
+                --install /usr/bin/editor editor "/usr/bin/{name}" {priority} \\
+                --slave /usr/bin/view view /usr/bin/{name} --slave /usr/bin/gone gone /usr/bin/absent
+            """
+        return Deb(name, files={f"/usr/bin/{name}": program()}, scripts={"postinst": program(script)})
+
+    rootfs = build_with(editor("ed", -100), editor("nano", 40), editor("pico", 9))
+    assert sorted(os.listdir(rootfs / "etc/alternatives")) == ["c++", "cc", "editor", "view"]
+    assert os.readlink(rootfs / "usr/bin/view") == "/etc/alternatives/view"
+    query = output_of("update-alternatives", "--root", rootfs, "--query", "editor")
+    assert "Value: /usr/bin/nano" in query and "Priority: 40" in query and " view /usr/bin/view" in query
+    assert not (tmp_path / "ran").exists()
+
+
+def test_certificates_are_bundled_and_hashed(build_with, tmp_path):
+    pem = tmp_path / "root.pem"
+    request = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=Test -keyout".split()
+    output_of(*request, tmp_path / "root.key", "-out", pem)
+    files = {f"/usr/share/ca-certificates/mozilla/{name}.crt": pem.read_text().strip() for name in "AB"}
+    certs = build_with(Deb("ca-certificates", files=files)) / "etc/ssl/certs"
+    assert ssl.create_default_context(cafile=certs / "ca-certificates.crt").cert_store_stats()["x509_ca"] == 1
+    subject = output_of("openssl", "x509", "-noout", "-subject_hash", "-in", pem).strip()
+    assert [os.readlink(certs / f"{subject}.{number}") for number in (0, 1)] == ["A.pem", "B.pem"]
+
+
+def test_apt_is_pointed_at_the_public_archive_and_not_at_the_mirror(build_with):
+    example = "# deb http://comment.example\ndeb http://archive.example/debian stable main\n"
+    files = {"/usr/bin/apt-get": program(), "/usr/share/doc/apt/examples/sources.list": example}
+    rootfs = build_with(Deb("apt", files=files))
+    sources = (rootfs / "etc/apt/sources.list.d/debian.sources").read_text()
+    assert "URIs: http://archive.example/debian\nSuites: bookworm\n" in sources
+    assert "URIs: http://archive.example/debian-security\nSuites: bookworm-security\n" in sources
+    assert "\n_apt:" in (rootfs / "etc/passwd").read_text()
+
+
+@pytest.mark.parametrize(
+    ("user", "account", "group"),
+    [
+        ("1234", "user:*:1234:1234::/home/user:/bin/sh", "user:*:1234:"),
+        ("app", "app:*:1000:1000::/home/app:/bin/sh", "app:*:1000:"),
+        ("app:staff", "app:*:1000:1000::/home/app:/bin/sh", "staff:*:1000:"),
+        ("1234:0", "user:*:1234:0::/home/user:/bin/sh", "root:*:0:"),
+        ("root", "root:*:0:0:root:/root:/bin/sh", "root:*:0:"),
+    ],
+)
+def test_the_user_gets_a_name_a_group_and_a_home(workspace, tiny_base, user, account, group):
+    workspace.build({**tiny_base.keys(), "user": user})
+    assert (workspace.rootfs / "etc/passwd").read_text().splitlines()[-1] == account
+    assert (workspace.rootfs / "etc/group").read_text().splitlines()[-1] == group
+    name, *_, home, _ = account.split(":")
+    assert f"USER={name}" in workspace.config["env"] and (workspace.rootfs / home[1:]).is_dir()
+
+
+def test_a_file_that_is_no_deb_is_named(workspace, tmp_path, monkeypatch):
+    broken = Deb("broken")
+    monkeypatch.setattr(broken, "pack", lambda arch: b"!<arch>\n")
+    base = write_tiny_base(tmp_path / "apt", [broken])
+    assert "unpacking 'broken_1.0_" in workspace.build({**base.keys(), "system": ["broken"]}, status=4).stderr
+
+
+def library(tmp_path, soname=None):
+    flags = [f"-Wl,-soname,{soname}"] if soname else []
+    output_of("gcc", "-shared", "-nostdlib", "-x", "c", "/dev/null", "-o", tmp_path / "library", *flags)
+    return (tmp_path / "library").read_bytes()
+
+
+def test_the_loader_cache_is_what_ldconfig_writes(workspace, tmp_path, namespaces):
+    names = ["libx.so.2", "libx.so.10", "libx2.so", "libx10.so", "libx_a.so", "libx-a.so", "libX.so", "libxa.so.1"]
+    files = {f"/opt/odd/{name}": library(tmp_path, name) for name in names}
+    files |= {f"/opt/odd/libv.so.1.{minor}": library(tmp_path, "libv.so.1") for minor in (9, 10)}
+    files |= {"/opt/odd/libv.so": Link("libv.so.1.10"), "/opt/odd/libalias.so.1": Link("libx.so.2")}
+    files |= {"/opt/odd/libbare.so": library(tmp_path), "/opt/odd/plugin.so": library(tmp_path)}
+    files |= {"/opt/odd/libscript.so": "INPUT(-lx)", "/opt/odd/libgone.so": Link("absent")}
+    files |= {"/opt/odd/libz.so.1": library(tmp_path, "libz.so.1"), "/etc/ld.so.conf.d/odd.conf": "/opt/odd/ # why\n"}
+    base = write_runnable_base(tmp_path / "apt", [Deb("odd", files=files)])
+    workspace.build({**base.keys(), "system": ["odd"]})
+
+    ours = workspace.run("/sbin/ldconfig", "-p").splitlines()
+    theirs = workspace.run("sh", "-c", "/sbin/ldconfig -XiC /tmp/cache && /sbin/ldconfig -pC /tmp/cache").splitlines()
+    assert [line for line in ours if "=>" in line] == [line for line in theirs if "=>" in line]
+    assert os.readlink(workspace.rootfs / "opt/odd/libv.so.1") == "libv.so.1.10"
+    load = "import sys, _ctypes; [_ctypes.dlopen(name) for name in sys.argv[1:]]; print('loaded')"
+    assert workspace.run("python", "-c", load, *names, "libv.so.1") == "loaded\n"
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("name", ["debian:12", "debian:13"])
+def test_a_real_base_has_a_shell_tls_a_compiler_and_a_sound_apt(workspace, namespaces, name):
+    workspace.build({"base": name, "system": ["libblas3"], "user": 1000})
+    script = """
+        cd /tmp && echo '#include <Python.h>' > a.cc && c++ -c $(python3-config --includes) a.cc && which awk cc
+        python -c 'import ctypes, ssl; ctypes.CDLL("libblas.so.3")
+assert ssl.create_default_context().cert_store_stats()["x509_ca"] > 100'
+        dpkg --verify; apt-get -qq -o Debug::NoLocking=1 -o Dir::Cache=/tmp check; id -un"""
+    assert workspace.run("bash", "-ec", script).split() == ["/usr/bin/awk", "/usr/bin/cc", "user"]
