@@ -27,7 +27,7 @@ static bool is_stub(const struct object *library)
 	if ((!library_is_from_driver(name) && !library_is_of_toolkit(name)) || library->bytes.len > LARGEST_STUB)
 		return false;
 	return strstr(library->path, "/stubs/") || returns_stub_error(&library->elf) ||
-	       span_find(library->bytes, "stub version of") || span_find(library->bytes, "is a stub library");
+	       span_find(library->bytes, "stub version of");
 }
 
 static const char *fix_for(struct model *model, const struct object *stub, const char *route)

@@ -56,11 +56,25 @@ bool cause_is_required(const struct cause *cause)
 	return problem_is_required(leading_problem(cause));
 }
 
+/* A library's own plugins for MPI, InfiniBand and the like are hardly worth a word. */
+static enum severity severity_of(const struct cause *cause)
+{
+	bool backend = false;
+	if (cause_is_required(cause))
+		return SEVERITY_ERROR;
+	vec_each (problem, cause) {
+		if ((*problem)->entry->module)
+			return SEVERITY_WARNING;
+		backend |= object_links_backend((*problem)->entry);
+	}
+	return backend ? SEVERITY_NOTE : SEVERITY_WARNING;
+}
+
 struct finding cause_finding(struct arena *arena, const struct cause *cause, const char *code)
 {
 	const struct problem *leading = leading_problem(cause);
 	struct finding finding = { .code = code,
-				   .severity = problem_is_required(leading) ? SEVERITY_ERROR : SEVERITY_WARNING,
+				   .severity = severity_of(cause),
 				   .package = problem_package(leading),
 				   .file = problem_object(leading)->path };
 	struct map seen = { 0 };
@@ -82,7 +96,7 @@ const char *cause_subject(struct arena *arena, const struct cause *cause)
 	const struct object *object = problem_object(leading);
 	const char *subject = advice_subject(arena, object->owner, object->path);
 	if (!problem_is_required(leading) && object->owner)
-		subject = arena_printf(arena, "an optional part of %s", subject);
+		subject = arena_printf(arena, "An optional part of %s", subject);
 
 	struct strlist others = { 0 };
 	vec_each (problem, cause)

@@ -12,7 +12,7 @@ struct cause *cause_add(struct arena *arena, struct map *causes, const char *key
 bool cause_is_required(const struct cause *cause);
 /* With its severity, package, files and symbols. */
 struct finding cause_finding(struct arena *arena, const struct cause *cause, const char *code);
-/* Who is affected: "torchvision 0.23.0", "an optional part of numba 0.61.0", "a 1.0 (like b and c)". */
+/* To begin a message: "torchvision 0.23.0", "An optional part of numba 0.61.0", "a 1.0 (like b and c)". */
 const char *cause_subject(struct arena *arena, const struct cause *cause);
 
 /* The object at fault: the one that needs something, or the one that is refused. */

@@ -73,13 +73,18 @@ static const struct object *other_major(const struct diagnosis *diagnosis, const
 	return NULL;
 }
 
+/* Of the CUDA runtime that the package links, else of the one that is here; 0 if there is neither. */
 static int cuda_major(const struct diagnosis *diagnosis)
 {
-	const char *wanted = diagnosis->sonames.items[0];
+	const struct distribution *owner = problem_object(diagnosis->cause->items[0])->owner;
+	vec_each (object, &diagnosis->model->installed) {
+		bool counts = (*object)->owner == owner && (*object)->need != NEED_UNUSED;
+		const char *linked = counts ? release_of_linked_cuda(diagnosis->arena, *object) : NULL;
+		if (linked)
+			return dotted_part(linked, 0);
+	}
 	const struct object *runtime = first_of(model_find_copies(diagnosis->model, "libcudart.so.*"));
-	if (!str_starts(wanted, "libcudart.so") && runtime)
-		wanted = object_name(runtime);
-	return str_starts(wanted, "libcudart.so") ? dotted_part(library_version(wanted), 0) : 0;
+	return runtime ? dotted_part(library_version(object_name(runtime)), 0) : 0;
 }
 
 /* NULL where no package is known to have any of them. */
@@ -232,18 +237,6 @@ static void explain_absence(struct diagnosis *diagnosis)
 				       install);
 }
 
-/* A library's own plugins for MPI, InfiniBand and the like are hardly worth a word. */
-static bool is_only_plugins_for_backends(const struct cause *cause)
-{
-	bool backend = false;
-	vec_each (problem, cause) {
-		if ((*problem)->entry->module || problem_is_required(*problem))
-			return false;
-		backend |= library_is_backend((*problem)->fault.library);
-	}
-	return backend;
-}
-
 struct finding missing_finding(struct model *model, const struct cause *cause)
 {
 	struct arena *arena = model->arena;
@@ -256,7 +249,5 @@ struct finding missing_finding(struct model *model, const struct cause *cause)
 	if (!explain_removed_file(&diagnosis) && !explain_unreachable_copy(&diagnosis) &&
 	    !explain_framework_build(&diagnosis) && !explain_other_major(&diagnosis))
 		explain_absence(&diagnosis);
-	if (is_only_plugins_for_backends(cause))
-		diagnosis.finding.severity = SEVERITY_NOTE;
 	return diagnosis.finding;
 }

@@ -1,10 +1,19 @@
 #include "verify/loader/object.h"
 #include "common/file.h"
 #include "common/path.h"
+#include "verify/loader/symbols.h"
 
 const char *object_name(const struct object *object)
 {
 	return object->elf.soname ?: path_base(object->path);
+}
+
+bool object_links_backend(const struct object *object)
+{
+	vec_each (soname, &object->elf.needed)
+		if (library_is_backend(*soname))
+			return true;
+	return false;
 }
 
 bool objects_have(const struct objects *objects, const struct object *object)

@@ -41,6 +41,7 @@ static inline bool object_is_required(const struct object *object)
 
 /* Its soname, else its file's name. */
 const char *object_name(const struct object *object);
+bool object_links_backend(const struct object *object);
 bool objects_have(const struct objects *objects, const struct object *object);
 
 struct object_store {

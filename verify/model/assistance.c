@@ -101,6 +101,8 @@ static bool is_preloaded(const struct helper *helper, const struct object *libra
 	struct package *owner = inventory_package_of(helper->inventory, library);
 	if (owner != helper->package && packages_have(&helper->plan->hosts, owner))
 		return true;
+	if (owner == helper->package && helper->on_demand && package_loads_libraries(helper->inventory, owner))
+		return true;
 	return is_related(helper, owner) &&
 	       (opens(helper->inventory, helper->package, library, "") || opens(helper->inventory, owner, library, ""));
 }

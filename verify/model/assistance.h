@@ -9,6 +9,7 @@ struct helper {
 	const struct import_plan *plan;
 	/* Native code that we cannot read opens this object, and is trusted to have prepared for it. */
 	bool plugin;
+	bool on_demand;	    /* Python code that we have not followed opens it, perhaps after its libraries */
 	bool assume_python; /* there is no interpreter to read Python's own symbols from */
 };
 

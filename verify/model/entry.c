@@ -43,7 +43,8 @@ static void open_entry(struct opener *opener, struct loader *process, const stru
 			       .loader = process,
 			       .certainty = step->preload ? RUNS_GUARDED : step->certainty,
 			       .extends_host = links_host(&opener->helper, object) };
-	opener->helper.plugin = step->preload || (!object->module && step->certainty != RUNS_ALWAYS);
+	opener->helper.on_demand = step->certainty != RUNS_ALWAYS;
+	opener->helper.plugin = step->preload || (!object->module && opener->helper.on_demand);
 	/* Python and ctypes both bind every symbol at once. */
 	if (!object->other_python)
 		entry.load = open_in(process, &opener->helper,

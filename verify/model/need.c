@@ -100,7 +100,8 @@ static void set_alternatives_aside(const struct group *variants)
 
 static bool is_backend(const struct entry *entry)
 {
-	return misses(entry, library_is_backend);
+	return misses(entry, library_is_backend) ||
+	       (!entry->object->module && !entry->extends_host && !loads(entry) && object_links_backend(entry->object));
 }
 
 static struct survey survey_of(const struct group *entries)
