@@ -1,5 +1,6 @@
 #include "workflows/build.h"
 #include "builder/assemble/assemble.h"
+#include "builder/extensions/extensions.h"
 #include "builder/sbom/sbom.h"
 #include "common/file.h"
 #include "common/log.h"
@@ -92,17 +93,21 @@ int build_from_lock(struct report *out, struct arena *arena, const struct settin
 		return -1;
 	build_log_notes(lock);
 	struct assemble_options assemble = { .dir = output.staging,
-					     .verifier = check_verifier_program(lock->platform) };
+					     .verifier = check_verifier_program(lock->platform),
+					     .recorded = lock };
 	if (!assemble.verifier.len)
 		log_info("note: the image has no envbuild-verify: this envbuild holds none for %s",
 			 lock->platform->name);
+	const char *sbom = path_join(&scratch, output.staging, "sbom.json");
+	const char *report = path_join(&scratch, output.staging, "report.json");
+	const char *rootfs = path_join(&scratch, output.staging, "rootfs");
+	struct lock built;
 	struct assembled assembled;
-	if (assemble_image(&assembled, &scratch, builder, lock, &assemble, err) < 0 ||
+	if (extensions_build(&built, &scratch, builder, lock, err) < 0 ||
+	    assemble_image(&assembled, &scratch, builder, &built, &assemble, err) < 0 ||
+	    sbom_write(sbom, builder->manifest, &built, rootfs, assembled.digest, err) < 0 ||
 	    verify_build(out, arena, settings, output.staging, options, err) < 0 ||
-	    sbom_write(path_join(&scratch, output.staging, "sbom.json"), builder->manifest, lock,
-		       path_join(&scratch, output.staging, "rootfs"), assembled.digest, err) < 0 ||
-	    json_write(path_join(&scratch, output.staging, "report.json"), json_keep(&scratch, report_to_json(out)),
-		       err) < 0)
+	    json_write(report, json_keep(&scratch, report_to_json(out)), err) < 0)
 		return -1;
 	return output_commit(&output, err);
 }
