@@ -22,7 +22,7 @@ const char *facts_place(struct arena *arena, const char *cache, const char *path
 	/* Inodes are reused and images fix every mtime, so it takes the time of birth to tell two files apart.
 	 * The ctime would do as well, but each new hard link changes it. */
 	struct statx_timestamp born = file.stx_mask & STATX_BTIME ? file.stx_btime : file.stx_ctime;
-	return arena_printf(arena, "%s/facts/%s/%s-%x.%x-%llx-%llx-%s-%s.json", cache, ENVBUILD_VERSION, kind,
+	return arena_printf(arena, "%s/%s/%s-%x.%x-%llx-%llx-%s-%s.json", cache, ENVBUILD_VERSION, kind,
 			    file.stx_dev_major, file.stx_dev_minor, (unsigned long long)file.stx_ino,
 			    (unsigned long long)file.stx_size, timestamp(arena, born),
 			    timestamp(arena, file.stx_mtime));

@@ -143,11 +143,11 @@ static int refuse_ambiguous(const struct catalogue *catalogue, const char *text,
 static const struct model_name *closest_model(const struct catalogue *catalogue, struct strlist words)
 {
 	struct strlist keys = { 0 };
-	vec_each (entry, &catalogue->by_key) {
+	vec_each (entry, &catalogue->by_key)
 		strlist_add(catalogue->arena, &keys, entry->key);
+	vec_each (entry, &catalogue->by_key) /* last, so that a name as it is listed wins a tie */
 		if (str_starts(entry->key, "rtxa"))
 			strlist_add(catalogue->arena, &keys, entry->key + strlen("rtx"));
-	}
 	for (; words.len > 0; words.len--) {
 		const char *key = strlist_closest(&keys, strlist_join(catalogue->arena, &words, ""));
 		if (key)
@@ -224,6 +224,15 @@ const struct gpu *gpus_find(const struct gpus *gpus, int sm)
 		if (gpu->sm == sm)
 			return gpu;
 	return NULL;
+}
+
+struct gpus gpus_distinct(struct arena *arena, const struct gpus *gpus)
+{
+	struct gpus distinct = { 0 };
+	vec_each (gpu, gpus)
+		if (!gpus_find(&distinct, gpu->sm))
+			vec_push(arena, &distinct, *gpu);
+	return distinct;
 }
 
 const char *gpu_label(struct arena *arena, struct gpu gpu)

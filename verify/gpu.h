@@ -16,6 +16,8 @@ struct gpus {
 MUST_CHECK int gpu_parse(struct gpu *out, struct arena *arena, const char *text, struct error *err);
 /* The first with this capability, or NULL. */
 const struct gpu *gpus_find(const struct gpus *gpus, int sm);
+/* The first of each capability. */
+struct gpus gpus_distinct(struct arena *arena, const struct gpus *gpus);
 /* "B300 (sm_103)", or "sm_103" for a GPU that was named so. */
 const char *gpu_label(struct arena *arena, struct gpu gpu);
 /* The known names of GPUs with this capability. */

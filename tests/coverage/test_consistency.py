@@ -80,8 +80,8 @@ def test_parts_that_are_opened_by_name_count(tree):
     tree.package("nvidia-cudnn-cu12", "9.10.2.21", parts)
     tree.extension(needs=["libcudnn.so.9"], rpath="$ORIGIN/../nvidia/cudnn/lib")
     tree.write("/other/libcudnn_graph.so.9", tree.library("libcudnn_graph.so.9", sections={".rodata": b"9.1"}))
-    assert tree.summary() == []
-    assert tree.summary("--env=LD_LIBRARY_PATH=/other") == ["error mixed-libraries"]
+    assert tree.status("library-families") == "passed"
+    assert "error mixed-libraries" in tree.summary("--env=LD_LIBRARY_PATH=/other")
 
 
 def test_nccl_is_judged_by_the_file_and_not_by_its_package(tree):

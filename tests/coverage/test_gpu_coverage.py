@@ -91,6 +91,15 @@ def test_a_part_made_for_other_gpus_is_no_error(tree, second, severity):
     assert tree.summary("--gpu=H100") == [f"{severity} no-kernel-image"]
 
 
+def test_nvidias_libraries_are_no_second_cause(tree):
+    sparse = tree.library("libsparse.so", sections={".nv_fatbin": container("sm_80 sm_90", cuda="12.4")})
+    tree.package("nvidia-sparse-cu12", files={"nvidia/sparse/libsparse.so": sparse})
+    code = {".nv_fatbin": container("sm_70 sm_90", cuda="12.4")}
+    tree.extension(sections=code, needs=["libsparse.so"], rpath="$ORIGIN/../nvidia/sparse")
+    assert [finding["package"] for finding in tree.findings("--gpu=5090")] == ["ops"]
+    assert tree.summary("--gpu=V100") == ["warning no-kernel-image"]
+
+
 def test_ptx_must_be_old_enough_for_the_driver(tree):
     tree.kernels("sm_80 compute_80@8.7")
     assert tree.summary("--gpu=A100", "--driver=535") == []
@@ -154,7 +163,7 @@ def test_cached_facts_follow_the_file(tree):
 
     install("sm_90")
     assert tree.summary("--gpu=H100") == []
-    (kept,) = tree.envbuild.directory.glob("cache/facts/*/device-code-*")
+    (kept,) = tree.envbuild.directory.glob("cache/**/device-code-*")
     kept.write_text(kept.read_text().replace("90", "70"))
     assert tree.summary("--gpu=H100") == MISSING, "the cache is read"
     kept.write_text("{")

@@ -96,7 +96,7 @@ class Tree:
 
     def report(self, *arguments):
         done = self.envbuild("verify", self.root, "--static", "--json", *arguments, status=None)
-        assert done.returncode == (done.json["verdict"] == "fail"), done.stderr
+        assert done.stdout and done.returncode == (done.json["verdict"] == "fail"), done
         return done.json
 
     def findings(self, *arguments):

@@ -35,11 +35,15 @@ const char *advice_get_code(struct arena *arena, const char *package, const char
 	if (cuda && !cuda_runs_on(cuda, sm))
 		return arena_printf(arena, "Install a build of %s made with %s; this one was made with CUDA %s.",
 				    package, advice_toolkit(arena, sm), cuda);
+	if (str_starts(package, "nvidia-")) /* closed source */
+		return arena_printf(arena, "Install a release of %s that supports sm_%d.", package, sm);
+	bool toolkit_will_do = cuda && cuda_compiles_for(cuda, sm);
 	return arena_printf(
 		arena,
-		"Install a build of %s that has sm_%d code, or compile it with %s and "
-		"`-gencode arch=compute_%d,code=sm_%d` (for a torch extension, `TORCH_CUDA_ARCH_LIST=%d.%d`).",
-		package, sm, advice_toolkit(arena, sm), sm, sm, sm / 10, sm % 10);
+		"Install a build of %s that has sm_%d code, or compile it with `-gencode arch=compute_%d,code=sm_%d` "
+		"(for a torch extension, `TORCH_CUDA_ARCH_LIST=%d.%d`)%s%s.",
+		package, sm, sm, sm, sm / 10, sm % 10, toolkit_will_do ? "" : " and ",
+		toolkit_will_do ? "" : advice_toolkit(arena, sm));
 }
 
 const char *advice_keep_when_pruning(struct arena *arena, int sm)

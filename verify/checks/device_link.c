@@ -158,14 +158,14 @@ static void report_link(struct verification *verification, const char *path, con
 /* Returns whether the archive has device code. */
 static bool judge_archive(struct verification *verification, const char *path)
 {
-	const struct gpus *gpus = &verification->expectation->gpus;
-	if (gpus->len == 0)
+	struct gpus gpus = gpus_distinct(verification->arena, &verification->expectation->gpus);
+	if (gpus.len == 0)
 		return try_link(verification, path, 0).has_code;
-	vec_each (gpu, gpus) {
+	vec_each (gpu, &gpus) {
 		struct device_link link = try_link(verification, path, gpu->sm);
 		if (!link.has_code && !link.damage)
 			return false;
-		if (gpus_find(gpus, gpu->sm) == gpu && (link.damage || !link.runs || link.undefined.len > 0))
+		if (link.damage || !link.runs || link.undefined.len > 0)
 			report_link(verification, path, &link, *gpu);
 		if (link.damage)
 			break;

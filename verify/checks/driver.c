@@ -31,8 +31,7 @@ static bool driver_runs(const char *driver, const char *cuda)
 /* The user chose the framework, and NVIDIA's libraries only came with it. */
 static bool is_better_witness(const struct object *object, const struct object *witness)
 {
-	bool brought = object->owner && str_starts(object->owner->name, "nvidia-");
-	bool witness_brought = witness->owner && str_starts(witness->owner->name, "nvidia-");
+	bool brought = package_is_nvidias(object->owner), witness_brought = package_is_nvidias(witness->owner);
 	return brought != witness_brought ? witness_brought : object->bytes.len > witness->bytes.len;
 }
 
@@ -122,7 +121,8 @@ static int run_driver(struct verification *verification, struct error *err)
 		report_demand(verification, &demands.required, SEVERITY_ERROR);
 	else if (demands.optional.cuda)
 		report_demand(verification, &demands.optional, SEVERITY_WARNING);
-	vec_each (gpu, &verification->expectation->gpus)
+	struct gpus gpus = gpus_distinct(verification->arena, &verification->expectation->gpus);
+	vec_each (gpu, &gpus)
 		judge_gpu(verification, *gpu);
 	return demands.any ? 0 : check_not_applicable(verification, "nothing here uses CUDA");
 }

@@ -2,6 +2,7 @@
 #include "common/path.h"
 #include "verify/checks/advice.h"
 #include "verify/checks/device_objects.h"
+#include "verify/checks/release.h"
 
 /* The objects of one package that fail on one GPU for one reason. */
 struct gap {
@@ -26,24 +27,46 @@ static bool has_registered_code(const struct device_code *code)
 	return false;
 }
 
-/* Kernels for newer hardware than the GPU, or tuned for chosen GPUs only, are a feature that others do without. */
-static bool is_specialised(const struct device_code *code, int sm)
+static bool needs_newer_gpu(const struct device_code *code, int sm)
 {
-	bool all_newer = true, all_tuned = true;
-	vec_each (group, &code->groups) {
-		vec_each (target, &group->targets) {
-			all_newer &= target->sm > sm;
-			all_tuned &= target->suffix || target->kind == CODE_PTX;
-		}
-	}
-	return all_newer || all_tuned;
+	vec_each (group, &code->groups)
+		vec_each (target, &group->targets)
+			if (target->sm <= sm)
+				return false;
+	return true;
+}
+
+static bool is_tuned_for_chosen_gpus(const struct device_code *code)
+{
+	vec_each (group, &code->groups)
+		vec_each (target, &group->targets)
+			if (target->kind == CODE_CUBIN && !target->suffix)
+				return false;
+	return true;
+}
+
+static bool toolkit_is_at_fault(const struct device_code *code, int sm)
+{
+	return code->cuda && !cuda_runs_on(code->cuda, sm);
+}
+
+/* A feature that other GPUs do without: one part of a package, or a library such as cuSPARSELt, which frameworks link
+ * always and call only on hardware that has what it needs. */
+static bool is_special_feature(const struct judgement *judgement, const struct device_object *device)
+{
+	const struct device_code *code = &device->code;
+	int sm = judgement->gpu.sm;
+	if (judgement->partly_served)
+		return needs_newer_gpu(code, sm) || is_tuned_for_chosen_gpus(code);
+	return package_is_nvidias(device->object->owner) && !device->object->entry && needs_newer_gpu(code, sm) &&
+	       !toolkit_is_at_fault(code, sm);
 }
 
 static enum severity severity_of(const struct judgement *judgement, const struct device_object *device,
 				 enum coverage coverage)
 {
 	const struct object *object = device->object;
-	if (judgement->partly_served && is_specialised(&device->code, judgement->gpu.sm))
+	if (is_special_feature(judgement, device))
 		return object_is_required(object) ? SEVERITY_WARNING : SEVERITY_NOTE;
 	/* A library that picks among its own containers, as a profiler does, may well need none of them. */
 	if (!object_is_required(object) || (!object->entry && !has_registered_code(&device->code)))
@@ -81,7 +104,7 @@ static const char *gap_subject(const struct judgement *judgement, const struct g
 	struct arena *arena = judgement->verification->arena;
 	const struct object *object = gap->worst->object;
 	const char *subject = advice_subject(arena, object->owner, object->path);
-	if (judgement->partly_served && object->owner)
+	if (judgement->partly_served && object->owner && gap->finding.files.len == 1)
 		return arena_printf(arena, "%s of %s", path_base(object->path), subject);
 	return subject;
 }
@@ -145,7 +168,8 @@ static int ptx_limit_for(const struct judgement *judgement, const struct device_
 	return driver && minimum && !driver_at_least(driver, minimum) ? ANY_PTX : judgement->newest_ptx;
 }
 
-static void judge_package(struct judgement judgement)
+/* Returns whether the package fails because its whole toolkit cannot serve the GPU. */
+static bool judge_package(struct judgement judgement)
 {
 	struct arena *arena = judgement.verification->arena;
 	int sm = judgement.gpu.sm;
@@ -168,6 +192,22 @@ static void judge_package(struct judgement judgement)
 		report_missing_code(&judgement, &missing);
 	if (too_new.worst)
 		report_new_ptx(&judgement, &too_new);
+	return missing.worst && missing.finding.severity == SEVERITY_ERROR &&
+	       toolkit_is_at_fault(&missing.worst->code, sm);
+}
+
+/* A framework from the wrong toolkit brings NVIDIA's libraries of that toolkit. They are no second cause. */
+static void judge_gpu(struct verification *verification, const struct device_objects *packages, struct gpu gpu)
+{
+	const char *driver = effective_driver(verification);
+	int newest_ptx = driver ? driver_newest_ptx(driver) : ANY_PTX;
+	bool wrong_toolkit = false;
+	vec_each (package, packages)
+		if (!package_is_nvidias(package->owner))
+			wrong_toolkit |= judge_package((struct judgement){ verification, package, gpu, newest_ptx });
+	vec_each (package, packages)
+		if (package_is_nvidias(package->owner) && !wrong_toolkit)
+			wrong_toolkit = judge_package((struct judgement){ verification, package, gpu, newest_ptx });
 }
 
 static void report_damage(struct verification *verification, const struct device_object *device)
@@ -186,6 +226,41 @@ static void report_damage(struct verification *verification, const struct device
 	report_add(verification->report, finding);
 }
 
+/* {"registered": {"sm_80": 339, ...}, ...}: how many containers have code for each target. */
+static json_t *inventory_of(struct arena *arena, const struct device_code *code)
+{
+	static const char *const places[] = { "registered", "relocatable", "embedded" };
+	json_t *json = json_object();
+	json_set_str(json, "cuda", code->cuda);
+	vec_each (group, &code->groups) {
+		if (!json_object_get(json, places[group->place]))
+			json_object_set_new(json, places[group->place], json_object());
+		json_t *counts = json_object_get(json, places[group->place]);
+		vec_each (target, &group->targets) {
+			const char *name = code_target_name(arena, *target);
+			json_object_set_new(counts, name,
+					    json_integer(json_get_int(counts, name) + (json_int_t)group->containers));
+		}
+	}
+	return json;
+}
+
+static void take_inventory(struct verification *verification, const struct device_objects *packages)
+{
+	struct report *report = verification->report;
+	json_t *files = json_keep(report->arena, json_object());
+	vec_each (package, packages) {
+		vec_each (device, &package->objects) {
+			AUTO(json) json_t *path = json_text(device->object->path);
+			json_object_set_new(files, json_string_value(path),
+					    inventory_of(verification->arena, &device->code));
+			if (device->code.damage)
+				report_damage(verification, device);
+		}
+	}
+	report_set_check(report, report->running_check, CHECK_PASSED, NULL)->details = files;
+}
+
 static int run_gpu_coverage(struct verification *verification, struct error *err)
 {
 	const struct expectation *expectation = verification->expectation;
@@ -194,19 +269,13 @@ static int run_gpu_coverage(struct verification *verification, struct error *err
 		return -1;
 	if (packages->len == 0)
 		return check_not_applicable(verification, "nothing here carries GPU code");
-	vec_each (package, packages)
-		vec_each (device, &package->objects)
-			if (device->code.damage)
-				report_damage(verification, device);
+	take_inventory(verification, packages);
 	if (expectation->gpus.len == 0)
 		return check_skip(verification, NO_TARGET_GPU);
 
-	const char *driver = effective_driver(verification);
-	int newest_ptx = driver ? driver_newest_ptx(driver) : ANY_PTX;
-	vec_each (gpu, &expectation->gpus)
-		if (gpus_find(&expectation->gpus, gpu->sm) == gpu)
-			vec_each (package, packages)
-				judge_package((struct judgement){ verification, package, *gpu, newest_ptx });
+	struct gpus gpus = gpus_distinct(verification->arena, &expectation->gpus);
+	vec_each (gpu, &gpus)
+		judge_gpu(verification, packages, *gpu);
 	return 0;
 }
 

@@ -7,6 +7,11 @@
 /* site/nvidia/cublas/lib/libcublas.so.12 */
 enum { DEEPEST_WHEEL_LIBRARY = 4 };
 
+bool package_is_nvidias(const struct distribution *package)
+{
+	return package && str_starts(package->name, "nvidia-");
+}
+
 /* `pip install --target` and plain unzipping leave the wheel's record beside its files. */
 static const char *release_from_stray_record(const struct environment *environment, const char *path)
 {
@@ -38,7 +43,7 @@ const char *release_of_library(const struct environment *environment, const stru
 	if (!library->owner)
 		return release_from_stray_record(environment, library->path);
 	/* A package that bundles a library has a version of its own. */
-	return library->owner->conda || str_starts(library->owner->name, "nvidia-") ? library->owner->version : NULL;
+	return library->owner->conda || package_is_nvidias(library->owner) ? library->owner->version : NULL;
 }
 
 const char *release_describe(const struct environment *environment, const struct object *library)

@@ -2,6 +2,8 @@
 /* Which release a library belongs to. Each answer is NULL where the files do not tell. */
 #include "verify/loader/object.h"
 
+/* One of NVIDIA's wheels, which has the version of the library in it and came as a dependency. Takes NULL. */
+bool package_is_nvidias(const struct distribution *package);
 /* By its file's name, else by the NVIDIA or conda package that it came in, even one unpacked off sys.path. */
 const char *release_of_library(const struct environment *environment, const struct object *library);
 /* "/x/libnccl.so.2 (nvidia-nccl-cu12 2.27.3)", with as much as is known. */

@@ -194,7 +194,8 @@ static bool group_from_json(struct code_group *out, struct arena *arena, json_t 
 	int place, containers, kind, sm, suffix, isa;
 	json_t *targets, *target;
 	size_t index;
-	if (json_unpack(json, "[iio!]", &place, &containers, &targets) < 0)
+	if (json_unpack(json, "[iio!]", &place, &containers, &targets) < 0 || place < PLACE_REGISTERED ||
+	    place > PLACE_EMBEDDED)
 		return false;
 	*out = (struct code_group){ .place = place, .containers = containers };
 	json_array_foreach (targets, index, target) {

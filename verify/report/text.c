@@ -150,25 +150,17 @@ static void add_lesser_findings(const struct page *page, const struct report *re
 				size_t most)
 {
 	size_t count = 0;
-	struct strlist others = { 0 };
 	vec_each (finding, &report->findings) {
-		if (finding->severity != severity)
+		if (finding->severity != severity || count++ >= most)
 			continue;
-		if (count++ >= most) {
-			strlist_add_once(page->arena, &others, finding->package ? finding->package : finding->code);
-			continue;
-		}
 		add_heading(page, finding);
 		if (severity == SEVERITY_WARNING || finding->ignored)
 			add_advice(page, finding);
 	}
-	if (count > most) {
-		const char *noun = arena_printf(page->arena, "more %s", severity_name(severity));
-		add_wrapped(page, 0,
-			    arena_printf(page->arena, "and %s (%s); --json lists them",
-					 counted(page->arena, count - most, noun),
-					 strlist_join(page->arena, &others, ", ")));
-	}
+	if (count > most)
+		buf_printf(page->out, "and %s; --json lists them\n",
+			   counted(page->arena, count - most,
+				   arena_printf(page->arena, "more %s", severity_name(severity))));
 	if (count > 0)
 		buf_add_char(page->out, '\n');
 }

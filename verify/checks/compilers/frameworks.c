@@ -96,16 +96,16 @@ static const char *advice_triton(const struct toolchain *toolchain, const char *
 void toolchain_check_triton(struct toolchain *toolchain, const struct distribution *package)
 {
 	const struct environment *environment = toolchain->environment;
-	const struct gpus *gpus = &toolchain->verification->expectation->gpus;
+	struct gpus gpus = gpus_distinct(toolchain->arena, &toolchain->verification->expectation->gpus);
 	struct arena *arena = toolchain->arena;
 	const char *dir = path_join(arena, package->site, "triton");
 	struct compiler_use use = { "Triton's ptxas", package->name, .severity = toolchain_severity(toolchain) };
-	vec_each (gpu, gpus) {
+	vec_each (gpu, &gpus) {
 		struct triton_ptxas choice = triton_ptxas_for(arena, environment->root, dir, gpu->sm);
 		const char *named = pairs_get(&environment->env, choice.variable);
 		/* Triton passes over a variable that names no file. */
 		use.path = named && *named && environment_file(environment, named) ? named : choice.bundled;
-		if (!use.path || gpus_find(gpus, gpu->sm) != gpu)
+		if (!use.path)
 			continue;
 		struct finding *finding = toolchain_require_gpu(toolchain, &use, *gpu);
 		if (finding)

@@ -40,10 +40,9 @@ struct finding *toolchain_require_gpu(struct toolchain *toolchain, const struct 
 
 void toolchain_require_gpus(struct toolchain *toolchain, const struct compiler_use *use, const char *part)
 {
-	const struct gpus *gpus = &toolchain->verification->expectation->gpus;
-	vec_each (gpu, gpus) {
-		struct finding *finding =
-			gpus_find(gpus, gpu->sm) == gpu ? toolchain_require_gpu(toolchain, use, *gpu) : NULL;
+	struct gpus gpus = gpus_distinct(toolchain->arena, &toolchain->verification->expectation->gpus);
+	vec_each (gpu, &gpus) {
+		struct finding *finding = toolchain_require_gpu(toolchain, use, *gpu);
 		if (finding)
 			finding->fix = arena_printf(toolchain->arena, "Use the %s of %s.", part,
 						    advice_toolkit(toolchain->arena, gpu->sm));
