@@ -67,16 +67,16 @@ static int run(struct verification *verification, struct error *err)
 
 	struct map refusals = { 0 }, missing = { 0 }, required = { 0 };
 	vec_each (problem, &model->problems)
-		if (problem->fault.kind == FAULT_MISSING_LIBRARY && problem_is_required(problem))
+		if (problem->fault.kind == FAULT_MISSING_LIBRARY && problem_is_required(problem) &&
+		    !map_has(&required, problem->fault.library))
 			map_put(arena, &required, problem->fault.library, problem);
 	vec_each (problem, &model->problems) {
 		const char *key = refusal_key(arena, problem);
 		if (key) {
 			cause_add(arena, &refusals, key, problem);
 		} else if (problem->fault.kind == FAULT_MISSING_LIBRARY && !problem_is_of_python(model, problem)) {
-			/* An optional part that lacks what a required one lacks shares its cause. */
-			const struct problem *same =
-				problem_is_required(problem) ? NULL : map_get(&required, problem->fault.library);
+			/* Whatever else lacks the same library shares its cause. */
+			const struct problem *same = map_get(&required, problem->fault.library);
 			cause_add(arena, &missing, missing_cause_key(model, same ?: problem), problem);
 		}
 	}

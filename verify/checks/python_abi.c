@@ -5,7 +5,7 @@
 #include "verify/diagnosis/remedy.h"
 
 /* NumPy's import_array() is compiled into each extension, with its messages. From NumPy 2 it tries a new name first. */
-#define IMPORT_ARRAY_MESSAGE "module compiled against ABI version"
+#define IMPORT_ARRAY_MESSAGE "module compiled against ABI version 0x%x"
 #define NUMPY_2_MODULE "numpy._core._multiarray_umath"
 
 /* Makes a problem of what is wrong with an object as a whole, so that it is gathered like the loader's. */

@@ -36,7 +36,7 @@ const char *missing_cause_key(struct model *model, const struct problem *problem
 		return arena_printf(arena, "toolkit %s", package);
 	if (library_is_of_framework(soname))
 		return arena_printf(arena, "framework %s", package);
-	return library_system_package(arena, soname) ?: soname;
+	return library_system_package(arena, soname) ? arena_printf(arena, "system %s", package) : soname;
 }
 
 /* The CUDA runtime comes first, since its name tells which CUDA the rest are from. */

@@ -1,6 +1,9 @@
 /* Follows glibc's dl-version.c and dl-lookup.c. */
 #include "verify/loader/bind.h"
+#include "common/dotted.h"
 #include "verify/loader/symbols.h"
+
+#define GLIBC_WITHOUT_ASSERTION "2.41"
 
 struct binding {
 	struct load *load;
@@ -71,6 +74,17 @@ static bool is_excused(const struct binding *binding, const struct elf_symbol *s
 	       (assistance && assistance->symbol(assistance->context, query));
 }
 
+/* Older loaders give up with "Inconsistency detected" where the very library that should have a symbol's version has
+ * the symbol and no table of versions at all. */
+static bool trips_assertion(const struct binding *binding, const struct elf_symbol *symbol,
+			    const struct mapping *provider)
+{
+	const char *glibc = binding->loader->search->store.environment->glibc;
+	return symbol->library && !provider->object->elf.versions.len &&
+	       provider == loader_find_name(binding->loader, symbol->library) && glibc &&
+	       dotted_compare(glibc, GLIBC_WITHOUT_ASSERTION) < 0;
+}
+
 static void check_symbols(const struct binding *binding)
 {
 	AUTO(arena) struct arena scratch = ARENA_INIT;
@@ -78,17 +92,20 @@ static void check_symbols(const struct binding *binding)
 	const unsigned char *uses = NULL;
 	for (size_t i = 0; i < elf->symbol_count; i++) {
 		struct elf_symbol symbol = elf_symbol_at(elf, i);
-		if (!elf_symbol_is_required(&symbol))
+		if (symbol.section != SHN_UNDEF)
 			continue;
 		struct elf_query query = elf_query(symbol.name, symbol.version);
-		if (look_up(&binding->loader->global, &query) || look_up(&binding->load->scope, &query))
+		const struct mapping *provider =
+			look_up(&binding->loader->global, &query) ?: look_up(&binding->load->scope, &query);
+		if (provider ? !trips_assertion(binding, &symbol, provider) : !elf_symbol_is_required(&symbol))
 			continue;
 		/* Only relocations are ever resolved. There are very many, so they are read only now. */
 		uses = uses ?: elf_symbol_uses(elf, &scratch);
-		if (uses[i] == ELF_UNUSED || is_excused(binding, &symbol, &query))
+		if (uses[i] == ELF_UNUSED || (!provider && is_excused(binding, &symbol, &query)))
 			continue;
-		add_fault(binding, (struct fault){ .kind = FAULT_SYMBOL,
+		add_fault(binding, (struct fault){ .kind = provider ? FAULT_VERSION : FAULT_SYMBOL,
 						   .library = symbol.library,
+						   .provider = provider ? provider->object : NULL,
 						   .symbol = symbol.name,
 						   .version = symbol.version,
 						   .lazy = uses[i] == ELF_USED_BY_CALL && binding->request->lazy &&

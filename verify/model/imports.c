@@ -119,7 +119,7 @@ static void add_preloads(struct planner *planner, const struct module *module)
 	AUTO(arena) struct arena scratch = ARENA_INIT;
 	struct source_uses uses = uses_of(planner->inventory, &scratch, module);
 	vec_each (use, &uses) {
-		struct object *object = use->is_load && str_starts(use->name, "lib")
+		struct object *object = use->is_load && !use->fallback && str_starts(use->name, "lib")
 						? required_library(planner->inventory, module->package, use->name)
 						: NULL;
 		if (object)

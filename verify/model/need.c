@@ -16,7 +16,7 @@ struct group {
 struct survey {
 	const struct entry *largest;
 	size_t count, failing;
-	bool import_works; /* importing it loads native code, and that loads */
+	bool imports_native_code;
 	bool has_native_file;
 };
 
@@ -116,7 +116,7 @@ static struct survey survey_of(const struct group *entries)
 			survey.largest = entry;
 		survey.count++;
 		survey.failing += !loads(entry);
-		survey.import_works |= entry->certainty == RUNS_ALWAYS && loads(entry);
+		survey.imports_native_code |= entry->certainty == RUNS_ALWAYS;
 	}
 	return survey;
 }
@@ -127,7 +127,7 @@ static bool is_optional_part(const struct entry *entry, const struct survey *sur
 	bool largest = entry == survey->largest;
 	if (largest && (entry->extends_host || misses(entry, library_is_of_toolkit)))
 		return false;
-	return survey->import_works || (!largest && survey->failing * 2 < survey->count);
+	return survey->imports_native_code || (!largest && survey->failing * 2 < survey->count);
 }
 
 static enum need need_of(const struct entry *entry, const struct survey *survey, struct inventory *inventory)

@@ -18,7 +18,7 @@ struct block {
 	size_t indent; /* of its header */
 	enum certainty certainty;
 	size_t first_use;
-	bool is_try;
+	bool is_try, in_handler;
 	enum certainty leaves; /* what an `except` makes of the `try` before it, given the `raise`s seen so far */
 	struct range tried;    /* the uses of the last `try` directly inside it */
 };
@@ -135,6 +135,7 @@ static void scan_for_loads(struct scanner *scanner, struct tokens tokens)
 			vec_push(scanner->arena, &scanner->paths,
 				 (struct source_use){ .name = arena_span(scanner->arena, token->text),
 						      .is_load = true,
+						      .fallback = innermost(scanner)->in_handler,
 						      .certainty = certainty });
 	if (!loads)
 		return;
@@ -194,7 +195,8 @@ static void open_block(struct scanner *scanner, struct tokens header, size_t ind
 	const struct token *keyword = header.at;
 	struct block block = { .indent = indent,
 			       .certainty = innermost(scanner)->certainty,
-			       .is_try = is_word(keyword, "try") };
+			       .is_try = is_word(keyword, "try"),
+			       .in_handler = innermost(scanner)->in_handler || is_word(keyword, "except") };
 	if (is_word(keyword, "except") && catches_failed_loads(header))
 		block.leaves = RUNS_GUARDED;
 	if (is_word(keyword, "if"))

@@ -18,7 +18,8 @@ struct source_use {
 	 * A load gives a string seen near ctypes.CDLL, load_library or their like: "libfoo.so", "_C". */
 	const char *name;
 	bool is_load;
-	bool global; /* a load with RTLD_GLOBAL */
+	bool global;   /* a load with RTLD_GLOBAL */
+	bool fallback; /* a load named in an `except`, and so tried only after something failed */
 	enum certainty certainty;
 };
 

@@ -1,0 +1,165 @@
+"""Known broken and healthy environments, from the real wheels, judged from their files.
+
+Each is installed by uv into a copy of a bare image, so that pins which a build would refuse are kept and nothing of
+this machine is found. Wherever the fault shows without a GPU, the real loader then confirms it in the container.
+"""
+
+import json
+import shutil
+import subprocess
+from dataclasses import dataclass, field
+
+import pytest
+
+pytestmark = pytest.mark.real
+
+SITE = "opt/venv/lib/python3.11/site-packages"
+OLD_NUMPY = "numpy==1.26.4"
+SCREEN_LINES = 40
+
+
+@dataclass
+class Case:
+    name: str
+    packages: str
+    code: str = ""  # none for a healthy one
+    says: list = field(default_factory=list)
+    run: str = ""  # Python for the container
+    fails_with: str = ""  # what that prints; without this, it must succeed
+    forced: str = ""
+    afterwards: str = ""  # installed last, over the others
+    on_path: str = ""  # a wheel whose libraries go on LD_LIBRARY_PATH
+    gpus: str = "H100"
+    driver: str = "580"
+    severity: str = "error"
+    also: str = ""  # another error that is just as true
+    image: dict = field(default_factory=dict)  # manifest keys
+
+
+# By generation of CUDA, so that neighbours share their downloads.
+# fmt: off
+CASES = [
+    Case("opencv", "opencv-python==4.10.0.84", "missing-library", ["libGL.so.1", "system: [libgl1]"],
+         run="import cv2", fails_with="libGL.so.1: cannot open"),
+    Case("cupy-alone", "cupy-cuda12x==12.1.0", "missing-library", ["libcudart.so.12"],
+         run="import cupy", fails_with="cannot open shared object file"),
+    Case("executable-stack", "ctranslate2==4.5.0 setuptools", "loader-refuses", ["executable stack", "2.41"],
+         run="import ctranslate2", fails_with="cannot enable executable stack",
+         image={"base": "debian:13", "python": "3.11"}),
+    Case("executable-stack-on-debian-12", "ctranslate2==4.5.0 setuptools", run="import ctranslate2"),
+    Case("scientific", "scipy pandas pyarrow numba scikit-learn matplotlib h5py polars grpcio opencv-python-headless "
+         "xgboost-cpu av pyzmq debugpy", run="import scipy.linalg, pandas, pyarrow, numba, sklearn, h5py, cv2, av"),
+
+    Case("numpy-2", "torch==2.2.2 numpy==2.0.0", "python-abi", ["NumPy 1", "numpy<2"],
+         run="import torch; torch.zeros(1).numpy()", fails_with="compiled using NumPy 1.x"),
+    Case("torchtext-2.3", f"torch==2.3.1 torchtext==0.18.0 {OLD_NUMPY}", run="import torchtext"),
+    Case("torchtext", "torch==2.4.0 torchtext==0.18.0", "undefined-symbol",
+         ["_ZN5torch3jit17parseSchemaOrNameERKSs", "other parameters"],
+         run="import torchtext", fails_with="_ZN5torch3jit17parseSchemaOrNameERKSs"),
+
+    Case("torch-2.5", "torch==2.5.1 torchvision==0.20.1 torchaudio==2.5.1", run="import torchvision, torchaudio"),
+    Case("rtx-5090", "torch==2.5.1", "no-kernel-image", ["sm_120"], gpus="RTX 5090", also="jit-unsupported-gpu"),
+    Case("nvjitlink-shadow", "torch==2.5.1", "undefined-symbol",
+         ["__nvJitLinkComplete_12_4", "/opt/shadow/", "off LD_LIBRARY_PATH"], on_path="nvidia-nvjitlink-cu12==12.1.105",
+         run="import torch", fails_with="__nvJitLinkComplete_12_4"),
+    Case("cudnn-8", "ctranslate2==4.4.0 torch==2.5.1", "missing-library", ["cuDNN 8", "cuDNN 9"],
+         run="import ctranslate2, ctypes; ctypes.CDLL('libcudnn_ops_infer.so.8')", fails_with="cannot open"),
+    Case("torchvision", "torchvision==0.23.0", "undefined-symbol", ["torchvision/_C.so", "torch==2.8.0"],
+         forced="torch==2.6.0", run="import torchvision", fails_with="operator torchvision::nms does not exist"),
+    Case("tilert-2.6", "tilert==0.1.3 torch==2.6.0", "undefined-symbol",
+         ["_ZN3c108ListType3getERKNSt7__cxx11", "C++11 string ABI", "envbuild match tilert==0.1.3"],
+         run="import tilert", fails_with="undefined symbol: _Z", gpus=""),
+
+    Case("torch-2.8", "torch==2.8.0 torchvision==0.23.0 bitsandbytes==0.47.0", run="import torchvision, bitsandbytes"),
+    Case("two-nccls", "torch==2.8.0", "file-conflict", ["libnccl.so.2"], afterwards="nvidia-nccl-cu11==2.14.3",
+         run="import torch", fails_with="undefined symbol: nccl"),
+    Case("no-compiler", "torch==2.8.0", "jit-toolchain", severity="warning", image={"jit": False}),
+    Case("triton-on-b300", "torch==2.9.0", "jit-unsupported-gpu", ["12.8"], gpus="B300"),
+    Case("old-nccl", "tilert==0.1.3 torch==2.9.1", "undefined-symbol",
+         ["ncclCommWindowDeregister", "2.27.3", "nvidia-nccl-cu12 2.26.2", "libnccl.so.2", "fits tilert"],
+         forced="nvidia-nccl-cu12==2.26.2", run="import torch", fails_with="undefined symbol: ncclComm", gpus="B200"),
+    Case("tilert-2.9", "tilert==0.1.3 torch==2.9.1 numpy", gpus="B200",
+         run=f"import torch; torch.ops.load_library('/{SITE}/tilert/libtilert.so')"),
+    Case("torchaudio-for-cuda-13", "torch==2.9.1 torchaudio==2.11.0", "missing-library", ["libcudart.so.13", "CUDA 12"],
+         run="import torchaudio", fails_with="libcudart.so.13: cannot open"),
+    Case("tilert-2.10", "tilert==0.1.3 torch==2.10.0", "undefined-symbol",
+         ["_ZN3c104cuda29c10_cuda_check_implementationEiPKcS2_ib", "`unsigned int` where `int`", "another torch"],
+         run="import tilert", fails_with="undefined symbol: _Z", gpus="B200"),
+    Case("cublas-shadow", "torch==2.10.0", "mixed-libraries", ["cublas"], on_path="nvidia-cublas-cu12==12.9.1.4",
+         run="import torch"),
+    Case("jax-0.6", "jax[cuda12]==0.6.2", run="import jax, jax_cuda12_plugin.cuda_plugin_extension"),
+    Case("newest-tensorflow", "tensorflow[and-cuda]", run="import tensorflow"),
+
+    Case("torch-2.11", "torch==2.11.0 torchvision==0.26.0 torchaudio==2.11.0", gpus="H100,B300,A6000",
+         run="import torchvision, torchaudio"),
+    Case("old-driver", "torch==2.11.0", "driver-too-old", ["580"], driver="570"),
+    Case("fbgemm", "fbgemm-gpu==1.7.0 torch==2.12.1", "no-kernel-image", ["fbgemm", "sm_100a"], gpus="B300"),
+    Case("newest-torch", "torch torchvision", run="import torchvision"),
+    Case("newest-jax", "jax[cuda13]", run="import jax"),
+    Case("newest-cupy", "cupy-cuda13x[ctk]", run="import cupy"),
+    Case("newest-vllm", "vllm", run="import vllm"),
+]
+# fmt: on
+
+
+@pytest.fixture(scope="session")
+def bare_image(envbuild_in, tmp_path_factory):
+    """bare_image(keys) is the rootfs of a manifest with no packages, built once."""
+    built = {}
+
+    def build(keys):
+        text = json.dumps({"gpus": ["H100"], **keys})
+        if text not in built:
+            folder = tmp_path_factory.mktemp("image")
+            (folder / "bare.yaml").write_text(text)
+            envbuild_in(folder, real=True)("bare.yaml", "--no-verify")
+            built[text] = folder / "out/bare/rootfs"
+        return built[text]
+
+    yield build
+    for root in built.values():
+        shutil.rmtree(root.parent)
+
+
+def install(target, packages, *options):
+    platform = ["--python-version", "3.11", "--python-platform", "x86_64-manylinux_2_36"]
+    command = ["uv", "pip", "install", "-q", "--only-binary", ":all:", "--target", target, *platform, *options]
+    subprocess.run([*command, *packages.split()], check=True)
+
+
+@pytest.fixture
+def root(case, bare_image, tmp_path):
+    root = tmp_path / "root"
+    subprocess.run(["cp", "-al", bare_image(case.image), root], check=True)
+    (tmp_path / "forced.txt").write_text(case.forced)
+    install(root / SITE, case.packages, "--override", tmp_path / "forced.txt")
+    if case.afterwards:
+        install(root / SITE, case.afterwards, "--no-deps")
+    if case.on_path:
+        install(root / "opt/shadow", case.on_path, "--no-deps")
+    yield root
+    shutil.rmtree(root)
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_case(envbuild, case, root, request):
+    folders = [f"/{folder.relative_to(root)}" for folder in root.glob("opt/shadow/nvidia/*/lib")]
+    variables = ["--env", "LD_LIBRARY_PATH=" + ":".join(folders)] if folders else []
+    gpus = [f"--gpu={gpu}" for gpu in case.gpus.split(",") if gpu]
+    verify = ["verify", root, "--static", "--driver", case.driver, *gpus, *variables]
+    text = envbuild(*verify, status=None).stdout
+    print(text)
+    findings = envbuild(*verify, "--json", status=None).json["findings"]
+
+    errors = {finding["code"] for finding in findings if finding["severity"] == "error"}
+    assert errors - {case.also} == ({case.code} if case.code and case.severity == "error" else set())
+    if case.code:
+        found = [each for each in findings if (each["code"], each["severity"]) == (case.code, case.severity)]
+        assert found and [words for words in case.says if words not in json.dumps(found)] == []
+    else:
+        assert len(text.splitlines()) <= SCREEN_LINES
+
+    if case.run:
+        request.getfixturevalue("namespaces")
+        done = envbuild("run", root, *variables, "--", "python", "-c", case.run, status=None)
+        assert (done.returncode != 0) == bool(case.fails_with) and case.fails_with in done.stderr, done.stderr
