@@ -32,33 +32,20 @@ static const char *host_path(const struct compilation *compilation, const char *
 	return path_join(compilation->arena, compilation->dir, name);
 }
 
-static int stage_folder(const struct compilation *compilation, const char *folder, struct error *err)
-{
-	struct strlist members;
-	const char *sha256;
-	if (lock_list_local(&members, compilation->arena, folder, err) < 0 ||
-	    source_tree_pack(host_path(compilation, "archive"), folder, &members, err) < 0 ||
-	    lock_hash_local(&sha256, compilation->arena, folder, err) < 0)
-		return -1;
-	if (str_is(sha256, compilation->source->sha256))
-		return 0;
-	error_format(err, ERR_INTEGRITY, "'%s' has changed since it was locked", folder);
-	return error_hint(err, "run `envbuild lock` again");
-}
-
-/* A copy, and no link into the store: the build may write to it. */
+/* A copy, and no link into the store or the user's folder: the build may write to it. */
 static int stage_source(const struct compilation *compilation, struct error *err)
 {
-	const struct locked_package *source = compilation->source;
-	if (str_is(source->source, "local") && source->path) {
-		const char *path = path_absolute(compilation->arena, compilation->builder->manifest->dir, source->path);
-		if (dir_exists(path))
-			return stage_folder(compilation, path, err);
-	}
+	const char *archive = host_path(compilation, "archive");
 	struct blob blob;
-	if (source_fetch(&blob, compilation->arena, compilation->builder, compilation->environment, source, err) < 0)
+	struct strlist members;
+	if (source_fetch(&blob, compilation->arena, compilation->builder, compilation->environment, compilation->source,
+			 err) < 0)
 		return -1;
-	return file_copy(blob.path, host_path(compilation, "archive"), 0644, err);
+	if (!dir_exists(blob.path))
+		return file_copy(blob.path, archive, 0644, err);
+	if (lock_list_local(&members, compilation->arena, blob.path, err) < 0)
+		return -1;
+	return source_tree_pack(archive, blob.path, &members, err);
 }
 
 static int stage_tools(const struct compilation *compilation, struct error *err)

@@ -42,9 +42,10 @@ static struct lock versions_to_keep(const struct resolution *resolution)
 	return kept;
 }
 
-static bool is_toolkit_part(const struct locked_package *package)
+/* Neither the system's nor the toolkit's, which are resolved again. */
+static bool is_of_python(const struct locked_package *package)
 {
-	return package->role == ROLE_TOOLKIT || (package->role == ROLE_COMPILER && package->kind != KIND_DEB);
+	return package->role == ROLE_PACKAGE || (package->role == ROLE_INTERPRETER && package->kind != KIND_DEB);
 }
 
 /* Resolves the system, and the toolkit if nvcc is wanted, once more into `wider`. */
@@ -65,7 +66,7 @@ static int resolve_wider(struct lock *wider, const struct resolution *resolution
 	wider->notes = (struct strlist){ 0 };
 	wider->packages = system.packages;
 	vec_each (package, &resolution->lock->packages)
-		if (package->kind != KIND_DEB && package->kind != KIND_IMAGE_LAYER && !is_toolkit_part(package))
+		if (is_of_python(package))
 			vec_push(arena, &wider->packages, *package);
 	again.lock = wider;
 	return with_nvcc ? resolve_toolkit(&again, err) : 0;

@@ -46,11 +46,12 @@ static struct apt_mirrors mirrors_among(struct arena *arena, const struct locati
 int mirrors_choose(struct apt_mirrors *out, struct arena *arena, const struct builder *builder,
 		   const struct distro *distro, const struct platform *platform, struct error *err)
 {
-	/* The builder's were chosen before a base image's distribution was known. */
+	/* For a base image, the builder's were chosen before its distribution was known. */
 	const struct manifest *manifest = builder->manifest;
 	struct locations locations = builder->locations;
-	if (distro_find(manifest->base) != distro &&
-	    locations_choose(&locations, arena, &builder->locations.flags, &manifest->sources, distro->name, err) < 0)
+	if (!(manifest && distro_find(manifest->base) == distro) &&
+	    locations_choose(&locations, arena, &builder->locations.flags, manifest ? &manifest->sources : NULL,
+			     distro->name, err) < 0)
 		return -1;
 	*out = mirrors_among(arena, &locations, distro, platform);
 	return 0;

@@ -155,7 +155,7 @@ static int fetch_layer(struct blob *out, struct arena *arena, const struct build
 		return pull_layer(out, arena, builder->store, package, err);
 	if (!span_eat(&place, LAYOUT_PREFIX))
 		return error_set(err, ERR_INPUT, "the lock does not say which image it belongs to");
-	const char *layout = path_absolute(arena, builder->manifest->dir, place.data);
+	const char *layout = path_absolute(arena, builder->manifest ? builder->manifest->dir : NULL, place.data);
 	const char *path = arena_printf(arena, "%s/blobs/sha256/%s", layout, package->sha256);
 	if (file_exists(path))
 		return store_import(out, arena, builder->store, path, package->sha256, err);
