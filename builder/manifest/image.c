@@ -3,6 +3,7 @@
 
 #include "common/path.h"
 #include "common/text.h"
+#include "verify/live/transport.h"
 #include <math.h>
 
 int read_name(struct manifest_reader *reader, const struct yaml_value *value, void *record)
@@ -196,7 +197,7 @@ static int read_transport(struct manifest_reader *reader, const struct yaml_valu
 	if (read_text(reader, value, transport) < 0)
 		return -1;
 	*transport = arena_lower(reader->arena, span_of(*transport));
-	return 0;
+	return transport_validate(*transport, reader->err) < 0 ? reader_blame(reader, value) : 0;
 }
 
 static int read_nccl_demands(struct manifest_reader *reader, const struct yaml_value *value, void *record)

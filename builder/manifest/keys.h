@@ -7,6 +7,7 @@ struct manifest_reader {
 	struct arena *arena;
 	struct manifest *manifest;
 	const char *key; /* the one being read */
+	bool foreign;	 /* see manifest_load_foreign */
 	struct error *err;
 };
 

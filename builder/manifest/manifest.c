@@ -93,6 +93,18 @@ struct manifest manifest_with_defaults(struct arena *arena, const char *path)
 	};
 }
 
+static int read_document(struct manifest_reader *reader, const struct yaml_value *document, const char *path)
+{
+	*reader->manifest = manifest_with_defaults(reader->arena, path);
+	if (read_mapping(reader, document, manifest_keys, reader->manifest) < 0)
+		return -1;
+	if (reader->manifest->gpus.len)
+		return 0;
+	const struct yaml_value *gpus = yaml_get(document, "gpus");
+	(void)reader_fail(reader, gpus ? gpus : document, "'gpus' is required and must name at least one GPU");
+	return error_hint(reader->err, "add a line such as 'gpus: [H100]'; 'envbuild gpus' lists the names");
+}
+
 int manifest_parse(struct manifest *out, struct arena *arena, struct span text, const char *path,
 		   const struct strlist *assignments, struct error *err)
 {
@@ -102,17 +114,7 @@ int manifest_parse(struct manifest *out, struct arena *arena, struct span text, 
 	for (size_t i = 0; assignments && i < assignments->len; i++)
 		if (manifest_apply_assignment(document, arena, assignments->items[i], err) < 0)
 			return -1;
-
-	*out = manifest_with_defaults(arena, path);
-	struct manifest_reader reader = { .arena = arena, .manifest = out, .err = err };
-	if (read_mapping(&reader, document, manifest_keys, out) < 0)
-		return -1;
-	if (!out->gpus.len) {
-		const struct yaml_value *gpus = yaml_get(document, "gpus");
-		(void)reader_fail(&reader, gpus ? gpus : document, "'gpus' is required and must name at least one GPU");
-		return error_hint(err, "add a line such as 'gpus: [H100]'; 'envbuild gpus' lists the names");
-	}
-	return 0;
+	return read_document(&(struct manifest_reader){ arena, out, .err = err }, document, path);
 }
 
 int manifest_load(struct manifest *out, struct arena *arena, const char *path, const struct strlist *assignments,
@@ -122,4 +124,13 @@ int manifest_load(struct manifest *out, struct arena *arena, const char *path, c
 	if (text_read(&text, arena, path, YAML_MAX_BYTES, err) < 0)
 		return -1;
 	return manifest_parse(out, arena, text, path, assignments, err);
+}
+
+int manifest_load_foreign(struct manifest *out, struct arena *arena, const char *path, struct error *err)
+{
+	struct yaml_value *document;
+	if (yaml_read(&document, arena, path, err) < 0)
+		return -1;
+	return read_document(&(struct manifest_reader){ arena, out, "the manifest", .foreign = true, .err = err },
+			     document, path);
 }

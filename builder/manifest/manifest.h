@@ -43,6 +43,8 @@ MUST_CHECK int manifest_load(struct manifest *out, struct arena *arena, const ch
 			     const struct strlist *assignments, struct error *err);
 MUST_CHECK int manifest_parse(struct manifest *out, struct arena *arena, struct span text, const char *path,
 			      const struct strlist *assignments, struct error *err);
+/* For a stranger's manifest: it cannot read our variables, nor any other file. */
+MUST_CHECK int manifest_load_foreign(struct manifest *out, struct arena *arena, const char *path, struct error *err);
 /* Self-contained YAML that parses to the same manifest, without `sources` or credentials. */
 const char *manifest_normalised(struct arena *arena, const struct manifest *manifest);
 /* The keys that decide resolution, as a lock records them. */

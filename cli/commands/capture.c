@@ -1,0 +1,99 @@
+#include "workflows/bundle/capture.h"
+#include "cli/command.h"
+#include "common/log.h"
+#include "common/staged.h"
+#include "verify/overrides.h"
+
+enum { DEFAULT_MAX_MEGABYTES = 1000 };
+
+static const struct option_spec options[] = {
+	{ "output", 'o', "FILE", "the bundle to write (default: bug.tar); a name that ends in gz is compressed" },
+	{ "max-size", 0, "MB", "how much may be packed (default: 1000)" },
+	EXPECTATION_OPTIONS,
+	{ "env", 0, "K=V", "check with this variable set; repeats" },
+	{ "static", 0, NULL, "check from the files alone" },
+	{ "time-limit", 0, "SECONDS", "for the command, and for each step of a live check" },
+	{ "offline", 0, NULL, "use only what the cache holds" },
+	{ 0 },
+};
+
+static int read_options(struct capture_options *out, const struct invocation *invocation, struct error *err)
+{
+	int megabytes = DEFAULT_MAX_MEGABYTES;
+	out->command = invocation->arguments.command;
+	if (command_check_options(&out->check, invocation, err) < 0 ||
+	    option_count(&megabytes, &invocation->arguments, "max-size", err) < 0)
+		return -1;
+	if (megabytes >= BUNDLE_MAX_MEGABYTES)
+		return error_set(err, ERR_INPUT, "'--max-size' must be below %d, the limit of a bundle",
+				 BUNDLE_MAX_MEGABYTES);
+	out->max_size = (uint64_t)megabytes * MEGABYTE;
+	return 0;
+}
+
+static const char *summary_path(struct arena *arena, const char *bundle_path)
+{
+	static const char *const endings[] = { ".tar.gz", ".tgz", ".tar" };
+	size_t len = strlen(bundle_path);
+	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
+		if (str_ends(bundle_path, endings[i]))
+			len -= strlen(endings[i]);
+	return arena_printf(arena, "%.*s.md", (int)len, bundle_path);
+}
+
+static void print_contents(const struct bundle *bundle, const char *path, const char *summary)
+{
+	print_text("%s holds a manifest%s for %zu packages, and a report (%s).\n", path,
+		   bundle->lock ? " and a lock" : "", bundle->manifest.packages.len,
+		   verdict_name(report_verdict(&bundle->report)));
+	if (bundle->command.argv.len)
+		print_text("  packed    the command (exit status %d) and its output\n", bundle->command.status);
+	vec_each (file, &bundle->packed)
+		print_text("  packed    %s: %s\n", file->key, file->value);
+	vec_each (item, &bundle->left_out)
+		print_text("  left out  %s\n", *item);
+	print_text("Read both before you share them: paste %s into the issue, and attach the bundle.\n", summary);
+}
+
+static int run_capture(struct invocation *invocation, struct error *err)
+{
+	struct arena *arena = invocation->arena;
+	const struct arguments *arguments = &invocation->arguments;
+	const char *path = option_given(arguments, "output") ? option_value(arguments, "output") : "bug.tar";
+	struct capture_options capture;
+	struct target target;
+	struct bundle bundle;
+	if (read_options(&capture, invocation, err) < 0 ||
+	    target_open(&target, arena, &invocation->settings, arguments->operands.items[0], err) < 0 ||
+	    expectation_read_options(&target.expectation, arena, arguments, err) < 0 ||
+	    option_pairs(&target.location.env, arena, arguments, "env", err) < 0 ||
+	    capture_target(&bundle, arena, &invocation->settings, &target, &capture, err) < 0)
+		return -1;
+
+	AUTO(buf) struct buf text = BUF_INIT;
+	bundle_write_summary(&text, &bundle);
+	const char *summary = summary_path(arena, path);
+	if (bundle_save(&bundle, path, err) < 0 || file_replace(summary, buf_span(&text), err) < 0)
+		return -1;
+	if (!invocation->settings.json) {
+		print_contents(&bundle, path, summary);
+		return 0;
+	}
+	AUTO(json) json_t *result = report_to_json(&bundle.report);
+	json_object_update_new(result, bundle_facts_to_json(&bundle));
+	json_set_str(result, "bundle", path);
+	json_set_str(result, "summary", summary);
+	json_print(result);
+	return 0;
+}
+
+const struct command command_capture = {
+	.name = "capture",
+	.usage = "TARGET -o FILE [-- COMMAND]",
+	.summary = "turn an environment into a bug report that rebuilds",
+	.options = options,
+	.min_operands = 1,
+	.max_operands = 1,
+	.takes_command = true,
+	.run = run_capture,
+};

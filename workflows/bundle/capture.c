@@ -1,0 +1,138 @@
+#include "workflows/bundle/capturing.h"
+
+#include "common/file.h"
+#include "common/log.h"
+#include "common/path.h"
+#include "workflows/build.h"
+
+#define CAPTURED_WORKDIR CAPTURED_DIR "/work"
+
+enum { KEPT_OUTPUT_BYTES = 256 << 10, LARGEST_SCRIPT = 1 << 20 };
+
+int capture_go_on_unlocked(struct capturing *capture, const struct error *cause)
+{
+	if (cause->kind == ERR_DISK) {
+		*capture->err = *cause;
+		return -1;
+	}
+	log_warning("the bundle will have no lock: %s", cause->message);
+	capture_leave_out(capture,
+			  "the lock: a source failed at capture, so files are chosen by version at reproduction");
+	capture->unlocked = true;
+	return 0;
+}
+
+int recorded_command_run(struct recorded_command *command, struct arena *arena, const struct settings *settings,
+			 const struct target *target, int time_limit, struct error *err)
+{
+	struct process process = {
+		.argv = command->argv, .workdir = command->workdir, .merge_output = true, .time_limit = time_limit
+	};
+	struct process_result result;
+	if (target_capture(&result, arena, settings, target, &process, err) < 0)
+		return -1;
+	AUTO(buf) struct buf output = BUF_INIT;
+	buf_add_printable(&output,
+			  span_slice(result.out,
+				     result.out.len > KEPT_OUTPUT_BYTES ? result.out.len - KEPT_OUTPUT_BYTES : 0,
+				     KEPT_OUTPUT_BYTES));
+	command->status = result.status;
+	command->output = arena_span(arena, buf_span(&output));
+	return 0;
+}
+
+/* The word as it will read in the rebuilt image. A script that it names is packed. */
+static int carry_word(const char **out, struct capturing *capture, const char *word, const char *previous)
+{
+	struct arena *arena = capture->arena;
+	const char *path = path_absolute(arena, NULL, word);
+	uint64_t size = capture->target->in_place ? capture_file_size(capture->environment, path) : 0;
+	bool follows_secret_option =
+		str_starts(previous, "-") && !strchr(previous, '=') && variable_is_secret(previous);
+	*out = follows_secret_option ? "xxxx" : redact_text(capture->redactor, arena, word);
+	if (!size || follows_secret_option || capture_place_in_venv(capture, path) || path_is_under(path, "/usr") ||
+	    path_is_under(path, "/bin"))
+		return 0;
+	if (size > LARGEST_SCRIPT || !(!previous || str_ends(path, ".py") || str_ends(path, ".sh"))) {
+		capture_leave_out(capture, "%s, which the command names: only scripts are packed", word);
+		return 0;
+	}
+	*out = path_join(arena, CAPTURED_WORKDIR, path_base(path));
+	capture->bundle->command.workdir = CAPTURED_WORKDIR;
+	return capture_file(capture, path, *out, "the command runs it");
+}
+
+static int capture_command(struct capturing *capture, const struct capture_options *options)
+{
+	struct recorded_command ran = { options->command }, *recorded = &capture->bundle->command;
+	if (!ran.argv.len)
+		return 0;
+	log_info("running %s", ran.argv.items[0]);
+	if (recorded_command_run(&ran, capture->arena, capture->settings, capture->target, options->check.time_limit,
+				 capture->err) < 0)
+		return -1;
+	recorded->status = ran.status;
+	recorded->output = redact_text(capture->redactor, capture->arena, ran.output);
+	for (size_t i = 0; i < ran.argv.len; i++)
+		if (carry_word(vec_push(capture->arena, &recorded->argv, NULL), capture, ran.argv.items[i],
+			       i ? ran.argv.items[i - 1] : NULL) < 0)
+			return -1;
+	return 0;
+}
+
+static int capture_findings(struct capturing *capture, const struct check_options *options)
+{
+	struct arena *arena = capture->arena;
+	struct report report;
+	struct inventory inventory;
+	if (check_target(&report, arena, capture->settings, capture->target, options, capture->err) < 0 ||
+	    inventory_take(&inventory, &capture->survey, capture->err) < 0)
+		return -1;
+	json_t *report_json = json_keep(arena, report_to_json(&report)),
+	       *inventory_json = json_keep(arena, inventory_to_json(&inventory));
+	redact_json(capture->redactor, report_json);
+	redact_json(capture->redactor, inventory_json);
+	capture->bundle->inventory = inventory_from_json(arena, inventory_json);
+	return report_from_json(&capture->bundle->report, arena, report_json, capture->err);
+}
+
+static void finish(struct capturing *capture)
+{
+	struct arena *arena = capture->arena;
+	struct bundle *bundle = capture->bundle;
+	if (capture->library_path.len)
+		pairs_set(arena, &bundle->manifest.image.env, "LD_LIBRARY_PATH",
+			  strlist_join(arena, &capture->library_path, ":"));
+	if (capture->preloads.len)
+		pairs_set(arena, &bundle->manifest.image.env, "LD_PRELOAD",
+			  strlist_join(arena, &capture->preloads, ":"));
+	bundle->lock->request = manifest_request(arena, &bundle->manifest);
+	lock_sort(bundle->lock);
+	if (capture->unlocked)
+		bundle->lock = NULL;
+}
+
+int capture_target(struct bundle *out, struct arena *arena, const struct settings *settings,
+		   const struct target *target, const struct capture_options *options, struct error *err)
+{
+	*out = (struct bundle){ .report.arena = arena, .lock = arena_new(arena, struct lock) };
+	struct capturing capture = { arena, settings, target, .bundle = out, .room = options->max_size, .err = err };
+	if (dir_make_temporary(&out->dir, arena, NULL, err) < 0 ||
+	    survey_target(&capture.survey, arena, target, err) < 0)
+		return -1;
+	const struct environment *environment = capture.environment = capture.survey.environment;
+	if (!environment->python)
+		return error_set(err, ERR_INPUT, "the environment has no Python");
+	capture.has_own_prefix = environment_file(environment, path_join(arena, environment->prefix, "pyvenv.cfg")) ||
+				 environment->conda_packages.len;
+	capture.redactor = redactor_new(arena, &environment->env, capture.has_own_prefix ? environment->prefix : NULL);
+
+	capture_host(&capture);
+	if (capture_findings(&capture, &options->check) < 0 || capture_describe(&capture) < 0 ||
+	    builder_open(&capture.builder, arena, settings, &out->manifest, err) < 0 ||
+	    capture_command(&capture, options) < 0 || capture_system(&capture) < 0 || capture_packages(&capture) < 0 ||
+	    capture_loose_files(&capture) < 0)
+		return -1;
+	finish(&capture);
+	return 0;
+}
