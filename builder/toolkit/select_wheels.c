@@ -6,11 +6,21 @@
 
 #define META_PACKAGE "cuda-toolkit"
 
+struct release_pins {
+	const char *label; /* X.Y.Z */
+	struct requirements pins;
+	enum { MERIT_NONE, MERIT_FITS_VENV, MERIT_PREFERRED } merit;
+};
+
+struct release_list {
+	VEC_FIELDS(struct release_pins);
+};
+
 struct wheel_selection {
 	const struct part_selection *selection;
 	struct resolution *resolution;
 	struct python_target target;
-	struct requirements pins;
+	struct release_pins release;
 };
 
 static const char *pin_of(const struct requirements *pins, const char *wheel)
@@ -27,58 +37,56 @@ static const struct project_file *best_wheel(const struct wheel_selection *wheel
 	return project_best_wheel(project, specifier, &wheels->target, wheels->resolution->options.as_of);
 }
 
-static int read_pins(struct wheel_selection *wheels, const struct project_file *release, struct error *err)
+static bool pins_fit_venv(const struct requirements *pins, const struct resolution *resolution)
 {
-	struct resolution *resolution = wheels->resolution;
-	struct metadata metadata;
-	if (remote_wheel_metadata(&metadata, resolution->arena, resolution->builder->store, release, err) < 0)
-		return -1;
-	wheels->pins = metadata.requirements;
-	const struct version *version = &release->version;
-	resolution->lock->toolkit = arena_printf(resolution->arena, "%d.%d.%d", (int)version_part(version, 0),
-						 (int)version_part(version, 1), (int)version_part(version, 2));
-	return 0;
-}
-
-static bool pins_fit_venv(const struct wheel_selection *wheels)
-{
-	const struct lock *lock = wheels->resolution->lock;
-	struct arena *arena = wheels->resolution->arena;
-	vec_each (package, &lock->packages) {
-		const char *pin = pin_of(&wheels->pins, package->name);
-		if (pin && toolkit_is_venv_wheel(arena, lock, package) &&
-		    !specifier_text_accepts(pin, package->version))
+	vec_each (package, &resolution->lock->packages) {
+		const char *pin = pin_of(pins, package->name);
+		if (pin && package->role == ROLE_PACKAGE && !specifier_text_accepts(pin, package->version))
 			return false;
 	}
 	return true;
 }
 
-/* The preferred release, else the newest whose pins are the venv's, else the newest. An index may have none. */
-static int choose_release(struct wheel_selection *wheels, struct error *err)
+static int read_release(struct release_pins *out, const struct part_selection *selection,
+			const struct project_file *wheel, struct error *err)
+{
+	const struct resolution *resolution = selection->resolution;
+	struct metadata metadata;
+	if (remote_wheel_metadata(&metadata, resolution->arena, resolution->builder->store, wheel, err) < 0)
+		return -1;
+	const char *version = wheel->version.text;
+	out->label = arena_printf(resolution->arena, "%d.%d.%d", dotted_part(version, 0), dotted_part(version, 1),
+				  dotted_part(version, 2));
+	out->pins = metadata.requirements;
+	out->merit = str_is(out->label, selection->preferred) ? MERIT_PREFERRED
+		     : pins_fit_venv(&out->pins, resolution)  ? MERIT_FITS_VENV
+							      : MERIT_NONE;
+	return 0;
+}
+
+static int best_first(const void *first, const void *second)
+{
+	const struct release_pins *a = first, *b = second;
+	return a->merit != b->merit ? (int)b->merit - (int)a->merit : dotted_compare(b->label, a->label);
+}
+
+/* The releases that the manifest allows, best first. An index may have none. */
+static int list_releases(struct release_list *out, const struct wheel_selection *wheels, struct error *err)
 {
 	const struct part_selection *selection = wheels->selection;
 	struct arena *arena = wheels->resolution->arena;
 	struct project meta;
 	if (project_read(&meta, arena, wheels->resolution->builder, META_PACKAGE, err) < 0)
 		return -1;
-	const struct project_file *release =
-		selection->preferred ? best_wheel(wheels, &meta, arena_printf(arena, "==%s", selection->preferred))
-				     : NULL;
-	if (release)
-		return read_pins(wheels, release, err);
-	if (selection->exact)
-		return error_set(err, ERR_RESOLVE, "there is no " META_PACKAGE " %s on the index", selection->exact);
-
-	const char *series = arena_printf(arena, "==%s.*", wheels->resolution->lock->cuda);
-	const struct project_file *newest = best_wheel(wheels, &meta, series);
-	for (release = newest; release;
-	     release = best_wheel(wheels, &meta, arena_printf(arena, "%s,<%s", series, release->version.text))) {
-		if (read_pins(wheels, release, err) < 0)
+	const char *series = arena_printf(arena, "==%s.*", selection->exact ?: wheels->resolution->lock->cuda);
+	for (const struct project_file *wheel = best_wheel(wheels, &meta, series); wheel;
+	     wheel = best_wheel(wheels, &meta, arena_printf(arena, "%s,<%s", series, wheel->version.text)))
+		if (read_release(vec_push(arena, out, (struct release_pins){ 0 }), selection, wheel, err) < 0)
 			return -1;
-		if (pins_fit_venv(wheels))
-			return 0;
-	}
-	return newest ? read_pins(wheels, newest, err) : 0;
+	if (selection->exact && !out->len)
+		return error_set(err, ERR_RESOLVE, "there is no " META_PACKAGE " %s on the index", selection->exact);
+	vec_sort(out, best_first);
+	return 0;
 }
 
 /* NULL for any version. */
@@ -86,7 +94,7 @@ static const char *specifier_for(const struct wheel_selection *wheels, const str
 				 const char *wheel)
 {
 	const struct resolution *resolution = wheels->resolution;
-	const char *pin = pin_of(&wheels->pins, wheel);
+	const char *pin = pin_of(&wheels->release.pins, wheel);
 	if (pin)
 		return pin;
 	if (!part->versioned_apart)
@@ -122,7 +130,8 @@ static int add_wheel(const struct wheel_selection *wheels, const struct wanted_p
 	if (!wheels_can_hold(&wanted->part, lock->cuda))
 		return wanted->required ? refuse(wanted, lock->cuda, err) : 0;
 	const char *name = toolkit_part_wheel(arena, &wanted->part, lock->cuda);
-	bool in_release = wanted->part.versioned_apart || !wheels->pins.len || pin_of(&wheels->pins, name);
+	bool in_release =
+		wanted->part.versioned_apart || !wheels->release.pins.len || pin_of(&wheels->release.pins, name);
 	if (lock_find(lock, KIND_WHEEL, name) || (!in_release && !wanted->required))
 		return 0;
 
@@ -131,9 +140,9 @@ static int add_wheel(const struct wheel_selection *wheels, const struct wanted_p
 		return -1;
 	const char *specifier = specifier_for(wheels, &wanted->part, name);
 	const struct project_file *file = best_wheel(wheels, &project, specifier);
-	if (!file && pin_of(&wheels->pins, name))
+	if (!file && pin_of(&wheels->release.pins, name))
 		return error_set(err, ERR_RESOLVE, "the index has no wheel of %s%s for %s, which CUDA %s pins", name,
-				 specifier, lock->platform->name, lock->toolkit);
+				 specifier, lock->platform->name, wheels->release.label);
 	if (!file)
 		return wanted->required ? refuse(wanted, lock->cuda, err) : 0;
 	struct locked_package package;
@@ -143,17 +152,44 @@ static int add_wheel(const struct wheel_selection *wheels, const struct wanted_p
 	return 0;
 }
 
+/* All of them or none. */
+static int add_wheels(const struct wheel_selection *wheels, struct error *err)
+{
+	struct lock *lock = wheels->resolution->lock;
+	size_t locked = lock->packages.len;
+	vec_each (wanted, &wheels->selection->parts) {
+		if (add_wheel(wheels, wanted, err) < 0) {
+			lock->packages.len = locked;
+			return -1;
+		}
+	}
+	lock->toolkit = wheels->release.label ?: lock->toolkit;
+	return 0;
+}
+
 int select_wheels(const struct part_selection *selection, struct error *err)
 {
 	struct wheel_selection wheels = { selection, selection->resolution,
 					  python_target_of(selection->resolution->lock) };
+	struct release_list releases = { 0 };
 	bool needs_release = false;
 	vec_each (wanted, &selection->parts)
 		needs_release |= !wanted->part.versioned_apart;
-	if (needs_release && choose_release(&wheels, err) < 0)
+	if (needs_release && list_releases(&releases, &wheels, err) < 0)
 		return -1;
-	vec_each (wanted, &selection->parts)
-		if (add_wheel(&wheels, wanted, err) < 0)
-			return -1;
-	return 0;
+	if (!releases.len)
+		return add_wheels(&wheels, err);
+
+	/* A mirror may have a release's pins before it has the wheels. */
+	vec_each (release, &releases) {
+		struct error attempt = ERROR_INIT;
+		wheels.release = *release;
+		if (add_wheels(&wheels, &attempt) == 0)
+			return 0;
+		if (release == releases.items || attempt.kind != ERR_RESOLVE)
+			*err = attempt;
+		if (attempt.kind != ERR_RESOLVE)
+			break;
+	}
+	return -1;
 }

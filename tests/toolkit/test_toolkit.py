@@ -143,6 +143,13 @@ def test_the_venvs_runtime_picks_the_release_and_is_linked_not_copied(project):
     assert "site-packages" in str(copies[0])
 
 
+def test_a_release_whose_wheels_are_not_served_is_passed_over(project, index):
+    index.add("cuda-toolkit", "13.0.3.0", files={}, requires=["nvidia-cuda-nvcc==13.0.99.*; extra == 'nvcc'"])
+    project.given(cuda="13.0", toolkit=["nvcc"]).resolve()
+    assert project.lock_json["toolkit"] == "13.0.2"
+    assert "no wheel of nvidia-cuda-nvcc" in project.given(cuda="13.0.3", toolkit=["nvcc"]).resolve(status=3).stderr
+
+
 def test_another_cudas_wheels_are_not_linked_in(project):
     project.given(cuda="13.0", packages=["nvidia-cufft-cu12"]).assemble()
     assert project.path("/usr/local/cuda/lib/libcudart.so.13").exists()
