@@ -1,4 +1,5 @@
 /* The venv's packages. All the searching happens in a scratch arena; only what the lock keeps is copied out. */
+#include "builder/resolve/binary_fit.h"
 #include "builder/resolve/frameworks/hardware.h"
 #include "builder/resolve/frameworks/nvidia_wheels.h"
 #include "common/dotted.h"
@@ -117,7 +118,8 @@ int resolve_packages(struct resolution *resolution, struct error *err)
 
 	const struct stack_search search = { &arena, resolution, manifest, catalog };
 	struct stack stack;
-	if (select_stack(&stack, &search, &request, err) < 0)
+	if (select_stack(&stack, &search, &request, err) < 0 ||
+	    binary_fit_settle(&stack, &search, &request, select_stack, err) < 0)
 		return -1;
 	return record_stack(&stack, &search, err);
 }

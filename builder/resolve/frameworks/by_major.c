@@ -6,6 +6,10 @@
 
 enum { OLDEST_MAJOR = 11 };
 
+/* cuDNN dropped Maxwell, Pascal and Volta in the middle of CUDA 12, and no requirement says so. */
+enum { OLDEST_SM_OF_NEW_CUDNN = 75 };
+#define OLD_CUDNN "<9.11"
+
 struct flavour {
 	const char *package, *extra;
 	int major;
@@ -75,6 +79,10 @@ static int try_major(struct stack *out, const struct stack_search *search, const
 	request->vetting = (struct vetting){ vet_release, flavour };
 	vec_each (part, &flavour->parts)
 		demands_add(arena, &request->wanted, flavour->package, "%s", nvidia_wheel_name(arena, *part, major));
+	vec_each (gpu, &search->manifest->gpus)
+		if (gpu->sm < OLDEST_SM_OF_NEW_CUDNN)
+			demands_add(arena, &request->constraints, gpu_label(arena, *gpu), "nvidia-cudnn-cu%d" OLD_CUDNN,
+				    major);
 	if (cuda && dotted_part_count(cuda) > 1 && nvidia_constrain_all(request, search, cuda, err) < 0)
 		return -1;
 	*out = (struct stack){ .package = flavour->package };

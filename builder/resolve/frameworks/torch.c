@@ -165,9 +165,12 @@ static int hint_at_alternatives(const struct torch_search *search, const struct 
 		strlist_add(arena, &parts,
 			    arena_printf(arena, "torch %s is built for CUDA %s", version->text,
 					 strlist_join(arena, &own, ", ")));
-	if (suiting.len)
+	if (suiting.len > 1)
 		strlist_add(arena, &parts,
-			    arena_printf(arena, "torch %s would do", strlist_join(arena, &suiting, ", ")));
+			    arena_printf(arena, "torch %s to %s would do", suiting.items[0],
+					 suiting.items[suiting.len - 1]));
+	else if (suiting.len)
+		strlist_add(arena, &parts, arena_printf(arena, "torch %s would do", suiting.items[0]));
 	return parts.len ? error_hint(err, "%s", strlist_join(arena, &parts, "; ")) : -1;
 }
 
@@ -263,6 +266,9 @@ static int replace_pypi_build(struct stack *out, struct torch_search *search, co
 	struct error ignored;
 	if (result > 0 && has_own_index(search) && try_builds(out, search, &probed, &ignored) == 0)
 		result = 0;
+	if (result > 0 && listed.len && torch_builds_known(search->arena, &torch->version).len)
+		return error_set(err, ERR_RESOLVE, "PyPI's torch %s %s, and PyTorch's index does not have it as %s",
+				 torch->version.text, torch->reason, strlist_join(search->arena, &listed, " or "));
 	if (result > 0)
 		return refuse(search, torch, err);
 	if (result < 0 && err->kind == ERR_NETWORK)

@@ -92,7 +92,7 @@ static void write_versions(struct buf *out, struct arena *arena, struct term can
 		if (term_has(candidates, i))
 			strlist_add_once(arena, &labels, candidates.package->labels.items[i]);
 	if (labels.len > MOST_LISTED_VERSIONS)
-		buf_printf(out, "%s to %s", labels.items[0], labels.items[labels.len - 1]);
+		buf_printf(out, "%s to %s (%zu releases)", labels.items[0], labels.items[labels.len - 1], labels.len);
 	else
 		buf_add_str(out, strlist_join(arena, &labels, " or "));
 }

@@ -11,7 +11,7 @@ enum {
 };
 
 struct candidate {
-	bool admitted; /* a requirement asked for this pre-release or yanked one */
+	bool admitted; /* a requirement asked for it despite its reservation */
 	bool refused;  /* in this run of the solver, for want of that */
 	const struct description *description;
 	struct metadata metadata; /* after vetting */
@@ -74,26 +74,35 @@ static const char *reservation(const struct release *release)
 {
 	if (!release->file)
 		return NULL;
-	return release->file->yanked			  ? "was yanked"
-	       : version_is_prerelease(&release->version) ? "is a pre-release"
-							  : NULL;
+	if (release->file->yanked)
+		return "was yanked";
+	if (version_is_prerelease(&release->version))
+		return "is a pre-release";
+	return release->needs_compiling ? "would have to be compiled" : NULL;
 }
 
-/* PEP 440 admits a pre-release where one is named or nothing else will do; PEP 592 a yanked one that is pinned. */
+/* PEP 440 admits a pre-release where one is named or nothing else will do, and PEP 592 a yanked one that is pinned.
+ * Compiling is admitted only where no wheel will do. Otherwise a conflict would end at some ancient sdist that
+ * declares no requirements and cannot be built. */
+static bool is_asked_for(const struct release *release, const struct specifier *specifier, bool has_plain)
+{
+	if (release->file->yanked)
+		return specifier_pin(specifier) != NULL;
+	return !has_plain || (!release->needs_compiling && specifier_names_prerelease(specifier));
+}
+
 static void admit_releases(struct provider *provider, struct known_project *project, const struct specifier *specifier)
 {
 	bool has_plain = false;
 	vec_each (release, project->releases)
 		has_plain = has_plain || (!release->obstacle && !reservation(release) &&
 					  specifier_accepts(specifier, &release->version));
-	bool takes_prereleases = !has_plain || specifier_names_prerelease(specifier);
 	const char *previous = pairs_get(&provider->request->preferred, project->name);
 	for (size_t i = 0; i < project->releases->len; i++) {
 		const struct release *release = &project->releases->items[i];
 		if (!reservation(release) || !specifier_accepts(specifier, &release->version))
 			continue;
-		if (str_is(previous, release->version.text) ||
-		    (release->file->yanked ? specifier_pin(specifier) != NULL : takes_prereleases)) {
+		if (str_is(previous, release->version.text) || is_asked_for(release, specifier, has_plain)) {
 			project->candidates[i].admitted = true;
 			provider->must_restart |= project->candidates[i].refused;
 		}

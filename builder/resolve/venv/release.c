@@ -127,12 +127,18 @@ static int newest_first(const void *a, const void *b)
 struct releases releases_of(struct arena *arena, struct project *project, const struct file_rules *rules)
 {
 	struct releases releases = { .forbidden = project->forbidden };
+	bool later_is_compiled = false;
 	vec_sort(&project->files, newest_first);
 	const struct project_file *files = project->files.items;
 	for (size_t start = 0, end = 0; start < project->files.len; start = end) {
 		while (end < project->files.len && version_compare(&files[start].version, &files[end].version) == 0)
 			end++;
-		vec_push(arena, &releases, release_of(arena, files + start, end - start, project->name, rules));
+		struct release release = release_of(arena, files + start, end - start, project->name, rules);
+		if (release.file && release.file->is_wheel)
+			later_is_compiled |= !str_is(release.file->wheel.platform_tag, "any");
+		else if (release.file)
+			release.needs_compiling |= later_is_compiled;
+		vec_push(arena, &releases, release);
 	}
 	return releases;
 }

@@ -20,7 +20,7 @@ struct release {
 	const struct project_file *file; /* NULL with an obstacle, and for a direct package */
 	const struct direct_package *direct;
 	const char *obstacle; /* "needs Python >=3.12" */
-	bool needs_compiling; /* it has wheels for other targets, but for this one only its source */
+	bool needs_compiling; /* only its source serves this target, and it or a later release has compiled wheels */
 };
 
 /* Newest first. */

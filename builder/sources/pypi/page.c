@@ -33,19 +33,19 @@ static const char *labelled_hash(struct arena *arena, struct span text)
 /* `file` may point into the scratch arena. A remote page must not name files of this machine. */
 static void add_file(struct page_reader *reader, struct project_file *file, const char *link, const char *uploaded)
 {
-	struct arena *scratch = reader->scratch;
+	AUTO(arena) struct arena scratch = ARENA_INIT;
 	struct span address, fragment;
 	span_cut(span_of(link), "#", &address, &fragment);
 	if (!file->file)
-		file->file = url_file_name(scratch, link);
-	if (!project_file_identify(file, scratch, reader->project->name))
+		file->file = url_file_name(&scratch, link);
+	if (!project_file_identify(file, &scratch, reader->project->name))
 		return;
-	file->url = url_resolve(scratch, reader->base_url, arena_span(scratch, address));
-	if (url_to_path(scratch, file->url) && !url_to_path(scratch, reader->base_url))
+	file->url = url_resolve(&scratch, reader->base_url, arena_span(&scratch, address));
+	if (url_to_path(&scratch, file->url) && !url_to_path(&scratch, reader->base_url))
 		return;
 	file->source = reader->source;
 	if (!file->sha256)
-		file->sha256 = labelled_hash(scratch, fragment);
+		file->sha256 = labelled_hash(&scratch, fragment);
 	if (uploaded && !clock_parse(uploaded, &file->uploaded))
 		file->uploaded = 0;
 	vec_push(reader->arena, &reader->project->files, *project_file_copy(reader->arena, file));
@@ -72,21 +72,57 @@ static void add_json_file(struct page_reader *reader, const json_t *entry)
 		add_file(reader, &file, link, json_get_str(entry, "upload-time"));
 }
 
-static int read_json(struct page_reader *reader, struct span body, struct error *err)
+static bool eat_punctuation(struct span *rest, const char *mark)
 {
-	json_t *page, *entry;
-	if (json_parse(&page, reader->scratch, body, err) < 0)
-		return -1;
-	const char *format = json_get_str(json_object_get(page, "meta"), "api-version");
-	if (format && !str_starts(format, "1."))
-		return error_set(err, ERR_INTEGRITY, "it is in format %s, and only 1.x is known", format);
-	const json_t *files = json_object_get(page, "files");
-	if (!json_is_array(files))
-		return error_set(err, ERR_INTEGRITY, "it has no list of files");
-	size_t index;
-	json_array_foreach (files, index, entry)
+	*rest = span_trim(*rest);
+	return span_eat(rest, mark);
+}
+
+/* NULL if it is malformed. */
+static json_t *take_json(struct span *rest)
+{
+	json_error_t outcome;
+	json_t *value = json_loadb(rest->data, rest->len, JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, &outcome);
+	*rest = span_slice(*rest, outcome.position, rest->len);
+	return value;
+}
+
+static bool read_json_files(struct page_reader *reader, struct span *rest)
+{
+	if (!eat_punctuation(rest, "["))
+		return false;
+	if (eat_punctuation(rest, "]"))
+		return true;
+	do {
+		AUTO(json) json_t *entry = take_json(rest);
+		if (!entry)
+			return false;
 		add_json_file(reader, entry);
-	return 0;
+	} while (eat_punctuation(rest, ","));
+	return eat_punctuation(rest, "]");
+}
+
+/* One entry at a time: as one tree, a large project's page takes tens of megabytes, and many are read at once. */
+static int read_json(struct page_reader *reader, struct span rest, struct error *err)
+{
+	bool has_files = false, well_formed = eat_punctuation(&rest, "{");
+	do {
+		AUTO(json) json_t *key = take_json(&rest);
+		well_formed = well_formed && json_is_string(key) && eat_punctuation(&rest, ":");
+		if (str_is(json_string_value(key), "files")) {
+			has_files = true;
+			well_formed = well_formed && read_json_files(reader, &rest);
+			continue;
+		}
+		AUTO(json) json_t *value = take_json(&rest);
+		const char *format = json_get_str(value, "api-version");
+		if (format && !str_starts(format, "1."))
+			return error_set(err, ERR_INTEGRITY, "it is in format %s, and only 1.x is known", format);
+		well_formed = well_formed && value;
+	} while (well_formed && eat_punctuation(&rest, ","));
+	if (!well_formed || !eat_punctuation(&rest, "}"))
+		return error_set(err, ERR_INTEGRITY, "its JSON is damaged or cut short");
+	return has_files ? 0 : error_set(err, ERR_INTEGRITY, "it has no list of files");
 }
 
 /* The character that "lt", "#62" or "#x3e" stands for; 0 if none. */
@@ -219,6 +255,5 @@ int page_add_files(struct project *project, struct arena *arena, const struct pa
 	}
 	if (read_json(&reader, page->body, err) == 0)
 		return 0;
-	err->kind = ERR_INTEGRITY;
 	return error_wrap(err, "reading the index page '%s'", url_for_message(&scratch, page->url));
 }

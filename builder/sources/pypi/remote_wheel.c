@@ -1,7 +1,9 @@
 #include "builder/sources/pypi/remote_wheel.h"
 #include "common/digest.h"
 #include "common/http.h"
+#include "common/log.h"
 #include "common/url.h"
+#include <inttypes.h>
 #include <sys/param.h>
 
 enum {
@@ -20,13 +22,15 @@ struct window {
 
 struct remote {
 	const char *url;
-	uint64_t size;
+	const char *file;
+	uint64_t size, transferred;
 	struct window first, latest;
 };
 
 static void release_remote(void *context)
 {
 	struct remote *remote = context;
+	log_debug("read %" PRIu64 " of the %" PRIu64 " bytes of %s", remote->transferred, remote->size, remote->file);
 	buf_cleanup(&remote->first.bytes);
 	buf_cleanup(&remote->latest.bytes);
 }
@@ -44,6 +48,7 @@ static int fill_window(struct remote *remote, struct window *window, uint64_t of
 	if (response.status != 206 || !response.total_size)
 		return 1;
 	remote->size = response.total_size;
+	remote->transferred += response.body.len;
 	window->offset = offset;
 	buf_resize(&window->bytes, 0);
 	buf_add_span(&window->bytes, response.body);
@@ -91,7 +96,7 @@ static int read_remote(void *context, void *data, size_t len, uint64_t offset, s
 static int open_by_ranges(struct zip *out, struct arena *arena, const struct project_file *wheel, struct error *err)
 {
 	struct remote *remote = arena_new(arena, struct remote);
-	*remote = (struct remote){ .url = wheel->url, .size = wheel->size };
+	*remote = (struct remote){ .url = wheel->url, .file = arena_str(arena, wheel->file), .size = wheel->size };
 	arena_defer(arena, release_remote, remote);
 	int result = wheel->size ? 0 : fill_window(remote, &remote->first, 0, SMALLEST_READ, err);
 	if (result == 0 && remote->first.bytes.len < remote->size) {

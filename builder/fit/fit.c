@@ -1,0 +1,263 @@
+/* Native code imports from many places, and a symbol does not say from which. One that a release lacks is held
+ * against the project only if its name says that it is the project's, or another release has it, or the code links to
+ * nothing else that could have it. */
+#include "builder/fit/fit.h"
+#include "builder/fit/supply.h"
+#include "builder/resolve/frameworks/torch_builds.h"
+#include "common/dotted.h"
+#include "common/parallel.h"
+#include "common/path.h"
+#include "verify/diagnosis/undefined.h"
+#include "verify/loader/symbols.h"
+
+#define KNOWN_WHEELS "wheel-symbols-known"
+#define CUDART_SONAME "libcudart.so."
+
+/* Each holds several libraries' names in memory. */
+enum { CONCURRENT_WHEELS = 4 };
+
+/* A reason has to fit on a line of a table. */
+enum { LONGEST_CHANGE = 48 };
+
+struct examined {
+	struct arena arena;
+	struct wheel_view view;
+	struct version version;
+	const char *cuda;
+	struct supply supply;
+};
+
+struct trial {
+	const struct imports *imports; /* those that may be the project's */
+	const struct fit_question *question;
+	bool has_telling_names; /* some symbol says that it is the project's */
+	VEC(struct examined) wheels;
+};
+
+enum ownership { OWNER_UNKNOWN, OWNER_PROJECT, OWNER_OTHER };
+
+static bool is_wheel_of(const char *project, const char *package)
+{
+	return package && str_starts(project, package) &&
+	       (!project[strlen(package)] || str_starts(project + strlen(package), "-cu"));
+}
+
+static enum ownership ownership_of(const char *project, const char *symbol)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	struct symbol_origin origin;
+	if (!symbol_origin(&origin, &scratch, symbol))
+		return OWNER_UNKNOWN;
+	return is_wheel_of(project, origin.package) ? OWNER_PROJECT : OWNER_OTHER;
+}
+
+static struct trial trial_new(struct arena *arena, const struct fit_question *question, const struct imports *imports)
+{
+	struct imports *relevant = arena_new(arena, struct imports);
+	struct trial trial = { relevant, question };
+	relevant->libraries = imports->libraries;
+	vec_each (symbol, &imports->symbols) {
+		enum ownership ownership = ownership_of(question->project, *symbol);
+		trial.has_telling_names |= ownership == OWNER_PROJECT;
+		if (ownership != OWNER_OTHER)
+			strlist_add(arena, &relevant->symbols, *symbol);
+	}
+	return trial;
+}
+
+/* A project may bundle a library of the system's or NVIDIA's in one release and depend on it in the next. */
+static bool owes_library(const struct trial *trial, struct arena *arena, const char *library)
+{
+	const char *home = library_project(arena, library);
+	if (library_system_package(arena, library) || (home && !is_wheel_of(trial->question->project, home)))
+		return false;
+	vec_each (wheel, &trial->wheels)
+		vec_each (object, &wheel->supply.objects)
+			if (str_is(library_stem(arena, *object), library_stem(arena, library)))
+				return true;
+	return false;
+}
+
+static bool owes_symbol(const struct trial *trial, const struct supply *supply, const char *symbol)
+{
+	if (ownership_of(trial->question->project, symbol) == OWNER_PROJECT)
+		return true;
+	if (trial->has_telling_names && !str_starts(symbol, "_Z"))
+		return false;
+	vec_each (wheel, &trial->wheels)
+		if (!strlist_has(&wheel->supply.absent.symbols, symbol))
+			return true;
+	return trial->imports->libraries.len && !supply->absent.libraries.len;
+}
+
+/* Of the missing symbols, one that has a relative says the most. */
+static const char *explain_symbols(struct arena *arena, const struct supply *supply, const struct strlist *symbols)
+{
+	const char *reason = NULL;
+	vec_each (symbol, symbols) {
+		const char *relative = pairs_get(&supply->relatives, *symbol);
+		if (!relative)
+			continue;
+		enum string_abi wanted = symbol_string_abi(*symbol), present = symbol_string_abi(relative);
+		if (wanted != STRING_ABI_UNKNOWN && present != STRING_ABI_UNKNOWN && wanted != present)
+			return arena_printf(arena, "uses the %s C++ string ABI",
+					    present == STRING_ABI_OLD ? "old" : "new");
+		const char *change = undefined_parameter_change(arena, relative, *symbol);
+		reason = reason
+				 ?: arena_printf(arena, "has %s with %s", symbol_function_name(arena, *symbol),
+						 strlen(change) > LONGEST_CHANGE ? "other parameters" : change);
+	}
+	return reason ?: arena_printf(arena, "lacks %s", symbol_function_name(arena, symbols->items[0]));
+}
+
+/* torch brings the CUDA runtime that its extensions load. */
+static bool wants_other_runtime(const char *library, const char *cuda)
+{
+	return cuda && str_starts(library, CUDART_SONAME) &&
+	       dotted_part(library + strlen(CUDART_SONAME), 0) != dotted_part(cuda, 0);
+}
+
+static void conclude(struct fit *fit, struct arena *arena, const struct trial *trial, const struct examined *wheel)
+{
+	const struct supply *supply = &wheel->supply;
+	struct strlist symbols = { 0 };
+	*fit = (struct fit){ fit->wheel, arena_str(arena, wheel->cuda) };
+	vec_each (library, &supply->absent.libraries) {
+		if (wants_other_runtime(*library, wheel->cuda))
+			fit->reason = arena_printf(arena, "is built for another CUDA than that of %s", *library);
+		else if (owes_library(trial, arena, *library))
+			fit->reason = arena_printf(arena, "lacks %s", *library);
+		else
+			continue;
+		strlist_add(arena, &fit->missing, arena_str(arena, *library));
+	}
+	vec_each (symbol, &supply->absent.symbols)
+		if (owes_symbol(trial, supply, *symbol))
+			strlist_add(arena, &symbols, arena_str(arena, *symbol));
+	if (!fit->reason && symbols.len)
+		fit->reason = explain_symbols(arena, supply, &symbols);
+	strlist_extend(arena, &fit->missing, &symbols);
+	fit->fits = !fit->missing.len;
+	fit->supplied = trial->imports->symbols.len - supply->absent.symbols.len;
+}
+
+static int read_wheel(struct examined *wheel, const struct trial *trial, struct error *err)
+{
+	struct metadata metadata;
+	if (str_is(trial->question->project, "torch")) {
+		if (wheel_view_metadata(&metadata, &wheel->view, err) < 0)
+			return -1;
+		wheel->cuda = torch_wheel_cuda(wheel->view.arena, &wheel->version, &metadata, trial->question->target);
+	}
+	return supply_find(&wheel->supply, &wheel->view, trial->imports, err);
+}
+
+static int examine(void *context, size_t index, struct error *err)
+{
+	const struct trial *trial = context;
+	struct examined *wheel = &trial->wheels.items[index];
+	if (read_wheel(wheel, trial, err) < 0)
+		return error_wrap(err, "reading '%s'", wheel->view.file->file);
+	return 0;
+}
+
+/* One line a wheel: its version and its key. */
+static struct strlist known_wheels(struct arena *arena, const struct store *store, const char *project)
+{
+	struct span text = span_of("");
+	store_recall(&text, arena, store, KNOWN_WHEELS, project);
+	return strlist_split(arena, arena_span(arena, text), "\n");
+}
+
+static void remember_wheels(const struct trial *trial, struct arena *arena, const struct store *store)
+{
+	struct strlist lines = known_wheels(arena, store, trial->question->project);
+	bool changed = false;
+	vec_each (wheel, &trial->wheels)
+		if (wheel->view.key)
+			changed |= strlist_add_once(
+				arena, &lines,
+				arena_printf(arena, "%s %s", wheel->view.file->version.text, wheel->view.key));
+	if (changed)
+		store_remember(store, KNOWN_WHEELS, trial->question->project,
+			       span_of(strlist_join(arena, &lines, "\n")));
+}
+
+int fit_judge(struct fits *fits, struct arena *arena, const struct fit_question *question,
+	      const struct imports *imports, struct error *err)
+{
+	const struct builder *builder = question->builder;
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	struct trial trial = trial_new(&scratch, question, imports);
+	trial.wheels.items = arena_array(&scratch, struct examined, fits->len);
+	vec_each (fit, fits) {
+		struct examined *wheel = &trial.wheels.items[trial.wheels.len++];
+		wheel->view = wheel_view_of(&wheel->arena, builder->store, fit->wheel);
+		wheel->version = fit->wheel->version;
+	}
+	int result = parallel_for(fits->len, builder->jobs == 1 ? 1 : CONCURRENT_WHEELS, examine, &trial, err);
+	vec_each (wheel, &trial.wheels)
+		arena_adopt(&scratch, &wheel->arena);
+	if (result < 0)
+		return -1;
+	for (size_t i = 0; i < fits->len; i++)
+		conclude(&fits->items[i], arena, &trial, &trial.wheels.items[i]);
+	remember_wheels(&trial, &scratch, builder->store);
+	return 0;
+}
+
+int fit_public_libraries(struct strlist *out, struct wheel_view *view, struct error *err)
+{
+	struct strlist objects;
+	if (wheel_view_objects(&objects, view, err) < 0)
+		return -1;
+	*out = (struct strlist){ 0 };
+	vec_each (path, &objects)
+		if (str_starts(path_base(*path), "lib") && !strstr(*path, ".libs/") && !strstr(*path, ".cpython-"))
+			strlist_add(view->arena, out, *path);
+	strlist_sort(out);
+	return 0;
+}
+
+bool fit_concerns(const char *project, const struct strlist *libraries, const struct imports *imports)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	vec_each (needed, &imports->libraries)
+		vec_each (path, libraries)
+			if (str_is(library_stem(&scratch, *needed), library_stem(&scratch, path_base(*path))))
+				return true;
+	vec_each (symbol, &imports->symbols)
+		if (ownership_of(project, *symbol) == OWNER_PROJECT)
+			return true;
+	return false;
+}
+
+static int newest_first(const void *a, const void *b)
+{
+	return strverscmp(*(const char *const *)b, *(const char *const *)a);
+}
+
+struct strlist fit_known_releases(struct arena *arena, const struct fit_question *question,
+				  const struct imports *imports)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	const struct store *store = question->builder->store;
+	struct trial trial = trial_new(&scratch, question, imports);
+	struct strlist lines = known_wheels(&scratch, store, question->project), fitting = { 0 };
+	vec_each (line, &lines) {
+		struct span version, key;
+		span_cut(span_of(*line), " ", &version, &key);
+		struct examined wheel = { .view = { &scratch, store, .key = arena_span(&scratch, key) } };
+		struct error unknown;
+		if (version_parse(&wheel.version, &scratch, version) && read_wheel(&wheel, &trial, &unknown) == 0)
+			vec_push(&scratch, &trial.wheels, wheel);
+	}
+	vec_each (wheel, &trial.wheels) {
+		struct fit fit = { 0 };
+		conclude(&fit, &scratch, &trial, wheel);
+		if (fit.fits && fit.supplied)
+			strlist_add_once(arena, &fitting, arena_str(arena, wheel->version.text));
+	}
+	vec_sort(&fitting, newest_first);
+	return fitting;
+}

@@ -1,0 +1,190 @@
+#include "builder/fit/imports.h"
+#include "common/digest.h"
+#include "common/file.h"
+#include "common/path.h"
+#include "verify/loader/symbols.h"
+
+/* Between the libraries and the symbols in their text. */
+#define DIVIDER "\n--\n"
+
+struct gathering {
+	struct arena *arena;
+	struct map libraries, symbols; /* needed */
+	struct map own;		       /* libraries and symbols that the objects give each other */
+};
+
+static bool is_runtime_library(struct arena *arena, const char *soname)
+{
+	static const char *const stems[] = { "libc",	   "libm",	"libdl",    "librt",  "libutil",
+					     "libpthread", "libstdc++", "libgcc_s", "libmvec" };
+	const char *stem = library_stem(arena, soname);
+	for (size_t i = 0; i < ARRAY_SIZE(stems); i++)
+		if (str_is(stem, stems[i]))
+			return true;
+	return str_starts(soname, "ld-linux") || str_starts(soname, "libpython");
+}
+
+/* A symbol without a version can still be the runtime's, where the object was linked without it. */
+static bool is_runtime_symbol(struct arena *arena, const struct elf_symbol *symbol)
+{
+	static const char *const prefixes[] = {
+		"Py", "_Py", "_ZSt", "_ZNSt", "_ZNKSt", "__cxa_", "__gxx_", "_Unwind_", "_ZTVN10__cxxabiv1", "pthread_"
+	};
+	if (symbol->library)
+		return is_runtime_library(arena, symbol->library);
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (str_starts(symbol->name, prefixes[i]))
+			return true;
+	return false;
+}
+
+static void add_name(struct gathering *gathering, struct map *set, const char *name)
+{
+	if (!map_has(set, name) && !strchr(name, '\n'))
+		map_put(gathering->arena, set, arena_str(gathering->arena, name), NULL);
+}
+
+static void gather(struct gathering *gathering, const struct elf *elf)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	if (elf->soname)
+		add_name(gathering, &gathering->own, elf->soname);
+	vec_each (library, &elf->needed)
+		if (!is_runtime_library(&scratch, *library))
+			add_name(gathering, &gathering->libraries, *library);
+	for (size_t i = 0; i < elf->symbol_count; i++) {
+		struct elf_symbol symbol = elf_symbol_at(elf, i);
+		if (elf_symbol_is_exported(&symbol))
+			add_name(gathering, &gathering->own, symbol.name);
+		else if (elf_symbol_is_required(&symbol) && !is_runtime_symbol(&scratch, &symbol))
+			add_name(gathering, &gathering->symbols, symbol.name);
+	}
+}
+
+static struct strlist not_own(struct arena *arena, const struct gathering *gathering, const struct map *needed)
+{
+	struct strlist names = { 0 };
+	vec_each (entry, needed)
+		if (!map_has(&gathering->own, entry->key))
+			strlist_add(arena, &names, arena_str(arena, entry->key));
+	strlist_sort(&names);
+	return names;
+}
+
+static struct imports conclude(struct arena *arena, const struct gathering *gathering)
+{
+	return (struct imports){ not_own(arena, gathering, &gathering->libraries),
+				 not_own(arena, gathering, &gathering->symbols) };
+}
+
+int imports_of_files(struct imports *out, struct arena *arena, const struct strlist *paths, struct error *err)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	struct gathering gathering = { &scratch };
+	vec_each (path, paths) {
+		struct span bytes;
+		struct elf elf;
+		if (file_map(&bytes, &scratch, *path, err) < 0)
+			return -1;
+		if (elf_parse(&elf, &scratch, bytes, err) < 0) {
+			err->kind = ERR_INPUT;
+			return error_wrap(err, "'%s' is no usable shared object", *path);
+		}
+		gather(&gathering, &elf);
+	}
+	*out = conclude(arena, &gathering);
+	return 0;
+}
+
+static int concerns_provider(bool *out, struct wheel_view *view, const char *path, const struct strlist *provided,
+			     struct error *err)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	bool large;
+	struct library_names names;
+	if (wheel_view_is_large(&large, view, path, err) < 0 ||
+	    (large && wheel_view_names(&names, &scratch, view, path, err) < 0))
+		return -1;
+	*out = !large;
+	vec_each (library, provided)
+		*out = *out || library_names_have(&names, path_base(*library));
+	return 0;
+}
+
+const char *library_project(struct arena *arena, const char *soname)
+{
+	struct span wheel = span_of(library_wheel(arena, soname, 0));
+	return wheel.len ? arena_span(arena, span_slice(wheel, 0, project_name_length(wheel))) : NULL;
+}
+
+static bool is_declared(struct arena *arena, const struct metadata *metadata, const char *library)
+{
+	const char *wheel = library_project(arena, library);
+	vec_each (requirement, &metadata->requirements)
+		if (str_starts(wheel, "nvidia-") &&
+		    (str_is(requirement->name, wheel) || str_is(requirement->name, "cuda-toolkit")))
+			return true;
+	return false;
+}
+
+static int gather_wheel(struct imports *out, struct arena *arena, struct wheel_view *view,
+			const struct strlist *provided, struct error *err)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	struct gathering gathering = { &scratch };
+	struct strlist objects, skipped = { 0 };
+	if (wheel_view_objects(&objects, view, err) < 0)
+		return -1;
+	vec_each (path, &objects) {
+		AUTO(arena) struct arena mapping = ARENA_INIT;
+		bool concerned;
+		struct elf elf;
+		if (concerns_provider(&concerned, view, *path, provided, err) < 0)
+			return -1;
+		int result = concerned ? wheel_view_elf(&elf, &mapping, view, *path, err) : 1;
+		if (result < 0)
+			return -1;
+		if (result == 0)
+			gather(&gathering, &elf);
+		if (!concerned)
+			strlist_add(&scratch, &skipped, *path);
+		add_name(&gathering, &gathering.own, path_base(*path));
+	}
+	struct metadata metadata;
+	if (wheel_view_metadata(&metadata, view, err) < 0)
+		return -1;
+	vec_each (library, &gathering.libraries)
+		if (is_declared(&scratch, &metadata, library->key))
+			add_name(&gathering, &gathering.own, library->key);
+	*out = conclude(arena, &gathering);
+	vec_each (path, &skipped) {
+		struct library_names names;
+		if (wheel_view_names(&names, &scratch, view, *path, err) < 0)
+			return -1;
+		library_names_strike(&names, &out->symbols);
+	}
+	return 0;
+}
+
+int imports_of_wheel(struct imports *out, struct arena *arena, struct wheel_view *view, const struct strlist *provided,
+		     struct error *err)
+{
+	struct digest digest = digest_of(span_of(strlist_join(arena, provided, "\n")));
+	const char *fact = arena_printf(arena, "imports from %s", digest.hex);
+	struct span text, libraries, symbols;
+	if (wheel_view_recall(&text, arena, view, fact) && span_cut(text, DIVIDER, &libraries, &symbols)) {
+		*out = (struct imports){ strlist_split(arena, arena_span(arena, libraries), "\n"),
+					 strlist_split(arena, arena_span(arena, symbols), "\n") };
+		return 0;
+	}
+	if (gather_wheel(out, arena, view, provided, err) < 0)
+		return error_wrap(err, "reading '%s'", view->file->file);
+	wheel_view_remember(view, fact, span_of(imports_text(arena, out)));
+	return 0;
+}
+
+const char *imports_text(struct arena *arena, const struct imports *imports)
+{
+	return arena_printf(arena, "%s" DIVIDER "%s", strlist_join(arena, &imports->libraries, "\n"),
+			    strlist_join(arena, &imports->symbols, "\n"));
+}
