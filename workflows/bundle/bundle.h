@@ -28,7 +28,7 @@ struct bundle {
 	bool has_target_gpus; /* else the manifest's only stand in, because it must name one */
 	struct lock *lock;    /* NULL where the sources could not be reached at capture */
 	struct report report;
-	struct inventory inventory;
+	struct binaries binaries;
 	struct pairs host; /* GPUs, driver, topology */
 	struct recorded_command command;
 	struct pairs packed;	 /* path in the bundle -> why it is there */

@@ -84,15 +84,15 @@ static int capture_findings(struct capturing *capture, const struct check_option
 {
 	struct arena *arena = capture->arena;
 	struct report report;
-	struct inventory inventory;
+	struct binaries binaries;
 	if (check_target(&report, arena, capture->settings, capture->target, options, capture->err) < 0 ||
-	    inventory_take(&inventory, &capture->survey, capture->err) < 0)
+	    binaries_describe(&binaries, &capture->survey, capture->err) < 0)
 		return -1;
 	json_t *report_json = json_keep(arena, report_to_json(&report)),
-	       *inventory_json = json_keep(arena, inventory_to_json(&inventory));
+	       *binaries_json = json_keep(arena, binaries_to_json(&binaries));
 	redact_json(capture->redactor, report_json);
-	redact_json(capture->redactor, inventory_json);
-	capture->bundle->inventory = inventory_from_json(arena, inventory_json);
+	redact_json(capture->redactor, binaries_json);
+	capture->bundle->binaries = binaries_from_json(arena, binaries_json);
 	return report_from_json(&capture->bundle->report, arena, report_json, capture->err);
 }
 

@@ -89,7 +89,7 @@ static int read_facts(struct bundle *bundle, struct arena *arena, struct error *
 	bundle->host = json_get_pairs(arena, facts, "host");
 	bundle->packed = json_get_pairs(arena, facts, "packed");
 	bundle->left_out = json_get_strlist(arena, facts, "left_out");
-	bundle->inventory = inventory_from_json(arena, json_object_get(facts, "inventory"));
+	bundle->binaries = binaries_from_json(arena, json_object_get(facts, "binaries"));
 	return 0;
 }
 

@@ -35,7 +35,7 @@ static int add_records(struct archive_writer *writer, const struct bundle *bundl
 	AUTO(buf) struct buf summary = BUF_INIT;
 	bundle_write_summary(&summary, bundle);
 	json_t *facts = bundle_facts_to_json(bundle);
-	json_object_set_new(facts, "inventory", inventory_to_json(&bundle->inventory));
+	json_object_set_new(facts, "binaries", binaries_to_json(&bundle->binaries));
 	if (add_json(writer, BUNDLE_FACTS, facts, err) < 0 ||
 	    archive_writer_add(writer, BUNDLE_SUMMARY, false, buf_span(&summary), err) < 0 ||
 	    archive_writer_add(writer, BUNDLE_MANIFEST, false,

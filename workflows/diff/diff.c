@@ -171,9 +171,9 @@ struct diff diff_compare(struct arena *arena, const struct snapshot *before, con
 		compare_locks(&diff, arena, before->lock, after->lock);
 	else
 		strlist_add(arena, &diff.not_compared, "packages");
-	if (before->inventory && after->inventory) {
-		diff.libraries = compare_pairs(arena, &before->inventory->libraries, &after->inventory->libraries);
-		diff.coverage = compare_pairs(arena, &before->inventory->coverage, &after->inventory->coverage);
+	if (before->binaries && after->binaries) {
+		diff.libraries = compare_pairs(arena, &before->binaries->libraries, &after->binaries->libraries);
+		diff.coverage = compare_pairs(arena, &before->binaries->coverage, &after->binaries->coverage);
 	} else {
 		strlist_add(arena, &diff.not_compared, "libraries");
 		strlist_add(arena, &diff.not_compared, "GPU coverage");

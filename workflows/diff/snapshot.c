@@ -46,9 +46,9 @@ static void add_coverage(struct pairs *coverage, struct arena *arena, const stru
 			  strlist_join(arena, &names, " "));
 }
 
-int inventory_take(struct inventory *out, struct verification *survey, struct error *err)
+int binaries_describe(struct binaries *out, struct verification *survey, struct error *err)
 {
-	*out = (struct inventory){ 0 };
+	*out = (struct binaries){ 0 };
 	const struct model *model = model_get(survey);
 	vec_each (object, &model->objects)
 		if (!(*object)->module && (*object)->loader)
@@ -61,15 +61,15 @@ int inventory_take(struct inventory *out, struct verification *survey, struct er
 	return 0;
 }
 
-json_t *inventory_to_json(const struct inventory *inventory)
+json_t *binaries_to_json(const struct binaries *binaries)
 {
-	return json_pack("{s:o, s:o}", "libraries", json_from_pairs(&inventory->libraries), "coverage",
-			 json_from_pairs(&inventory->coverage));
+	return json_pack("{s:o, s:o}", "libraries", json_from_pairs(&binaries->libraries), "coverage",
+			 json_from_pairs(&binaries->coverage));
 }
 
-struct inventory inventory_from_json(struct arena *arena, const json_t *json)
+struct binaries binaries_from_json(struct arena *arena, const json_t *json)
 {
-	return (struct inventory){ json_get_pairs(arena, json, "libraries"), json_get_pairs(arena, json, "coverage") };
+	return (struct binaries){ json_get_pairs(arena, json, "libraries"), json_get_pairs(arena, json, "coverage") };
 }
 
 static int lock_of_environment(struct lock *out, struct arena *arena, const struct environment *environment,
@@ -93,13 +93,13 @@ static int open_target(struct snapshot *out, struct arena *arena, const struct s
 {
 	struct target *target = arena_new(arena, struct target);
 	struct lock *lock = arena_new(arena, struct lock);
-	struct inventory *inventory = arena_new(arena, struct inventory);
+	struct binaries *binaries = arena_new(arena, struct binaries);
 	struct verification survey;
 	if (target_open(target, arena, settings, name, err) < 0 || survey_target(&survey, arena, target, err) < 0 ||
-	    inventory_take(inventory, &survey, err) < 0 ||
+	    binaries_describe(binaries, &survey, err) < 0 ||
 	    lock_of_environment(lock, arena, survey.environment, err) < 0)
 		return -1;
-	*out = (struct snapshot){ lock, inventory, survey.report };
+	*out = (struct snapshot){ lock, binaries, survey.report };
 
 	/* A build's own report has the live checks' findings too. */
 	const char *report_path = path_join(arena, name, "report.json");
@@ -137,6 +137,6 @@ int snapshot_open(struct snapshot *out, struct arena *arena, const struct settin
 	struct bundle *bundle = arena_new(arena, struct bundle);
 	if (bundle_open(bundle, arena, name, err) < 0)
 		return -1;
-	*out = (struct snapshot){ bundle->lock, &bundle->inventory, &bundle->report };
+	*out = (struct snapshot){ bundle->lock, &bundle->binaries, &bundle->report };
 	return 0;
 }

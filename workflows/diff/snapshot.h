@@ -5,7 +5,7 @@
 #include "workflows/target.h"
 
 /* What only an environment's files tell. */
-struct inventory {
+struct binaries {
 	struct pairs libraries; /* soname -> the files that answer to it */
 	struct pairs coverage;	/* package -> what its GPU code was built for */
 };
@@ -13,7 +13,7 @@ struct inventory {
 /* A NULL part is unknown, and is not compared. */
 struct snapshot {
 	const struct lock *lock; /* for an environment without one: its Python packages, with no hashes */
-	const struct inventory *inventory;
+	const struct binaries *binaries;
 	const struct report *report;
 };
 
@@ -24,6 +24,6 @@ MUST_CHECK int snapshot_open(struct snapshot *out, struct arena *arena, const st
 /* Runs the static checks and keeps what they learned: the environment, the model and the report. */
 MUST_CHECK int survey_target(struct verification *out, struct arena *arena, const struct target *target,
 			     struct error *err);
-MUST_CHECK int inventory_take(struct inventory *out, struct verification *survey, struct error *err);
-json_t *inventory_to_json(const struct inventory *inventory);
-struct inventory inventory_from_json(struct arena *arena, const json_t *json);
+MUST_CHECK int binaries_describe(struct binaries *out, struct verification *survey, struct error *err);
+json_t *binaries_to_json(const struct binaries *binaries);
+struct binaries binaries_from_json(struct arena *arena, const json_t *json);
