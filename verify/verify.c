@@ -29,7 +29,7 @@
 	ROW(loaded_libraries) \
 	ROW(commands)
 
-#define DECLARE(name) extern const struct check check_##name __attribute__((weak));
+#define DECLARE(name) extern const struct check check_##name;
 #define ADDRESS(name) &check_##name,
 
 CHECKS(DECLARE)
@@ -69,7 +69,7 @@ static int run_checks(struct verification *verification, bool live, struct error
 	vec_each (gpu, &verification->expectation->gpus)
 		report_mark_gpu(verification->report, *gpu, true, false);
 	for (size_t i = 0; i < ARRAY_SIZE(checks); i++)
-		if (checks[i] && checks[i]->live == live && run_check(verification, checks[i], err) < 0)
+		if (checks[i]->live == live && run_check(verification, checks[i], err) < 0)
 			return -1;
 	report_conclude(verification->report, verification->expectation);
 	return 0;
@@ -88,7 +88,7 @@ int verify_live(struct verification *verification, struct error *err)
 static void skip_checks(struct report *report, bool live, const char *reason)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(checks); i++)
-		if (checks[i] && checks[i]->live == live)
+		if (checks[i]->live == live)
 			report_set_check(report, checks[i]->name, CHECK_SKIPPED, reason);
 }
 
@@ -113,7 +113,7 @@ int gpu_demand_parse(enum gpu_demand *out, const char *text, struct error *err)
 static int require_gpu_checks(const struct report *report, struct error *err)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
-		if (!checks[i] || !checks[i]->needs_gpu)
+		if (!checks[i]->needs_gpu)
 			continue;
 		const struct check_result *result = report_find_check(report, checks[i]->name);
 		if (!result || result->status == CHECK_SKIPPED)

@@ -62,6 +62,4 @@ def test_triton_is_refused_exactly_where_its_ptxas_refuses(envbuild, tmp_path, r
     programs = sorted(venv.glob("**/nvidia/bin/ptxas*"))
     known = [set(re.findall(r"'(sm_\d+)'", output(program, "--help"))) for program in programs]
     refused = {gpu for gpu in gpus if gpu not in known[-1 if int(gpu[3:]) >= 100 else 0]}
-    assert {
-        finding["gpu"] for finding in findings if finding.get("package") == "triton" and "gpu" in finding
-    } == refused
+    assert {finding["gpu"] for finding in findings if finding["message"].startswith("Triton's ptxas")} == refused

@@ -1,4 +1,5 @@
 #include "verify/checks/advice.h"
+#include "verify/diagnosis/remedy.h"
 #include "verify/gpu.h"
 
 const char *advice_subject(struct arena *arena, const struct distribution *owner, const char *path)
@@ -59,4 +60,10 @@ const char *advice_keep_when_pruning(struct arena *arena, int sm)
 			    "`nvprune -gencode arch=compute_%d,code=sm_%d -gencode arch=compute_%d,code=sm_%d`. "
 			    "Or use the library unpruned.",
 			    base, sm, base, base, sm, sm);
+}
+
+const char *advice_restore(const struct environment *environment, const struct distribution *owner)
+{
+	return remedy_sentence(environment->arena, "%s",
+			       owner ? remedy_reinstall(environment, owner) : "replace the file with a sound copy");
 }

@@ -17,3 +17,5 @@ const char *advice_toolkit(struct arena *arena, int sm);
 const char *advice_get_code(struct arena *arena, const char *package, const char *cuda, int sm);
 /* For a static library whose device symbols are undefined for the GPU. */
 const char *advice_keep_when_pruning(struct arena *arena, int sm);
+/* For a damaged file. `owner` may be NULL. */
+const char *advice_restore(const struct environment *environment, const struct distribution *owner);

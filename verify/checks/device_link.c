@@ -140,7 +140,7 @@ static void report_link(struct verification *verification, const char *path, con
 	};
 	if (link->damage) {
 		finding.message = arena_printf(arena, "%s is damaged: %s.", path_base(path), link->damage);
-		finding.fix = arena_printf(arena, "Install %s again.", advice_subject(arena, owner, path));
+		finding.fix = advice_restore(verification->environment, owner);
 	} else if (link->undefined.len > 0) {
 		describe_undefined(&finding, arena, link, gpu);
 	} else if (link->built_for.len == 0) {

@@ -2,6 +2,7 @@
 #include "common/path.h"
 #include "verify/check.h"
 #include "verify/checks/advice.h"
+#include "verify/diagnosis/remedy.h"
 #include <fnmatch.h>
 
 /* Longer than this, an __init__.py is taken to do more than declare a namespace. */
@@ -135,11 +136,23 @@ static const char *whose_bytes(struct survey *survey, const struct conflict *con
 	return arena_printf(arena, "The one in place is %s's.", conflict->winner->name);
 }
 
+static bool is_required(const struct environment *environment, const struct distribution *package)
+{
+	vec_each (other, &environment->distributions) {
+		struct strlist required = environment_requirements(environment, other);
+		if (strlist_has(&required, package->name))
+			return true;
+	}
+	return false;
+}
+
 static void report_conflict(struct verification *verification, struct survey *survey, const struct conflict *conflict)
 {
 	struct arena *arena = verification->arena;
 	const struct distribution *winner = conflict->winner, *loser = conflict->loser;
 	const char *name = path_base(conflict->worst_file);
+	const struct distribution *kept =
+		is_required(survey->environment, winner) && !is_required(survey->environment, loser) ? winner : loser;
 	size_t others = conflict->files.len - 1;
 	struct finding finding = {
 		.code = "file-conflict",
@@ -153,10 +166,8 @@ static void report_conflict(struct verification *verification, struct survey *su
 			advice_subject(arena, winner, NULL), advice_subject(arena, loser, NULL), name,
 			others ? arena_printf(arena, " and %zu more file%s", others, others > 1 ? "s" : "") : "",
 			whose_bytes(survey, conflict, arena)),
-		.fix = arena_printf(arena,
-				    "Keep only one of them. To keep %s: "
-				    "`pip uninstall -y %s && pip install --force-reinstall --no-deps %s==%s`.",
-				    loser->name, winner->name, loser->name, loser->version),
+		.fix = arena_printf(arena, "Keep only one of them. To keep %s, %s.", kept->name,
+				    remedy_keep_one(survey->environment, kept, kept == winner ? loser : winner)),
 	};
 	if (others)
 		strlist_extend(arena, &finding.files, &conflict->files);

@@ -220,8 +220,7 @@ static void report_damage(struct verification *verification, const struct device
 		.file = object->path,
 		.message = arena_printf(verification->arena, "The GPU code in %s is damaged: %s.",
 					path_base(object->path), device->code.damage),
-		.fix = arena_printf(verification->arena, "Install %s again.",
-				    advice_subject(verification->arena, object->owner, object->path)),
+		.fix = advice_restore(verification->environment, object->owner),
 	};
 	report_add(verification->report, finding);
 }

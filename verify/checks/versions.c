@@ -5,6 +5,7 @@
 #include "common/table.h"
 #include "verify/banner.h"
 #include "verify/checks/release.h"
+#include "verify/diagnosis/remedy.h"
 #include "verify/model.h"
 #include <fnmatch.h>
 
@@ -141,8 +142,9 @@ static bool differ_in_version(struct finding *finding, const struct partners *pa
 	const struct distribution *package = pair->package, *partner = pair->partner;
 	finding->message = arena_printf(arena, "%s %s works only with the same release of %s, and %s is installed.",
 					package->name, package->version, partner->name, partner->version);
-	finding->fix = arena_printf(arena, "Install one release of both: `pip install %s==%s`.", package->name,
-				    partner->version);
+	finding->fix = remedy_sentence(
+		arena, "%s",
+		remedy_replace(pair->environment, package->name, arena_printf(arena, "==%s", partner->version)));
 	return dotted_compare(package->version, partner->version) != 0;
 }
 
@@ -155,8 +157,8 @@ static bool older_than_required(struct finding *finding, const struct partners *
 		return false;
 	finding->message = arena_printf(arena, "%s %s was built for %s %s and refuses an older one; %s is installed.",
 					package->name, package->version, partner->name, floor, partner->version);
-	finding->fix = arena_printf(arena, "Install the release that it asks for: `pip install '%s>=%s'`.",
-				    partner->name, floor);
+	finding->fix = remedy_sentence(
+		arena, "%s", remedy_replace(pair->environment, partner->name, arena_printf(arena, ">=%s", floor)));
 	return true;
 }
 

@@ -70,6 +70,16 @@ const char *remedy_reinstall(const struct environment *environment, const struct
 			    requirement);
 }
 
+const char *remedy_keep_one(const struct environment *environment, const struct distribution *kept,
+			    const struct distribution *dropped)
+{
+	struct arena *arena = environment->arena;
+	if (has_manifest(environment))
+		return arena_printf(arena, "take %s, or what requires it, out of the manifest", dropped->name);
+	return arena_printf(arena, "run `pip uninstall -y %s`, then %s", shell_word(arena, dropped->name),
+			    remedy_reinstall(environment, kept));
+}
+
 const char *remedy_add_to_path(const struct environment *environment, const struct strlist *dirs)
 {
 	struct arena *arena = environment->arena;

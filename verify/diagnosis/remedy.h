@@ -8,6 +8,9 @@ const char *remedy_install_system(const struct environment *environment, const s
 /* Puts another release of an installed package in its place. */
 const char *remedy_replace(const struct environment *environment, const char *name, const char *specifier);
 const char *remedy_reinstall(const struct environment *environment, const struct distribution *package);
+/* Of two packages that overwrite each other. */
+const char *remedy_keep_one(const struct environment *environment, const struct distribution *kept,
+			    const struct distribution *dropped);
 const char *remedy_add_to_path(const struct environment *environment, const struct strlist *dirs);
 /* How to make the loader take `wanted` instead of the copy that it finds by this route. */
 const char *remedy_unshadow(const struct environment *environment, const struct mapping *found,

@@ -3,6 +3,7 @@
 #include "common/path.h"
 #include "verify/checks/advice.h"
 #include "verify/checks/compilers/toolchain.h"
+#include "verify/diagnosis/remedy.h"
 #include "verify/model.h"
 #include <fnmatch.h>
 
@@ -65,8 +66,7 @@ void toolchain_check_host(struct toolchain *toolchain, const struct distribution
 		toolchain, &use,
 		arena_printf(arena, "Triton and torch.compile build C code at run time, and this environment lacks %s.",
 			     advice_list(arena, &missing)),
-		arena_printf(arena, "Run `apt-get install %s`; in a manifest, `jit: true` brings them.",
-			     strlist_join(arena, &packages, " ")));
+		remedy_sentence(arena, "%s", remedy_install_system(toolchain->environment, &packages)));
 }
 
 static const char *find_ptxas_for(const struct toolchain *toolchain, int sm)
@@ -195,13 +195,15 @@ void toolchain_check_nvrtc_headers(struct toolchain *toolchain, const struct dis
 	if (!release || dotted_compare(release, FIRST_CUDA_WITHOUT_BUNDLED_HEADERS) < 0 ||
 	    toolchain_find(toolchain, &roots, "include/cuda_fp16.h"))
 		return;
+	struct strlist runtime =
+		STRLIST(toolchain->arena, arena_printf(toolchain->arena, "nvidia-cuda-runtime%s==%s.*",
+						       dotted_part(release, 0) == 12 ? "-cu12" : "", release));
 	struct compiler_use use = { .package = package->name, .severity = toolchain_severity(toolchain) };
 	toolchain_report_missing(
 		toolchain, &use,
 		arena_printf(toolchain->arena,
 			     "%s compiles its kernels at run time against CUDA's headers, and they are not here.",
 			     advice_subject(toolchain->arena, package, NULL)),
-		arena_printf(toolchain->arena,
-			     "Run `pip install 'nvidia-cuda-runtime%s==%s.*'`, or set CUDA_PATH to a toolkit.",
-			     dotted_part(release, 0) == 12 ? "-cu12" : "", release));
+		remedy_sentence(toolchain->arena, "%s, or set CUDA_PATH to a toolkit",
+				remedy_install(toolchain->environment, &runtime)));
 }

@@ -30,10 +30,10 @@ struct finding *toolchain_require_gpu(struct toolchain *toolchain, const struct 
 		.package = use->package,
 		.file = use->path,
 		.sm = gpu.sm,
-		.message = arena_printf(
-			arena, "%s%s does not know %s, so nothing that it compiles at run time works there.", use->user,
-			compiler.release ? arena_printf(arena, ", from CUDA %s,", compiler.release) : "",
-			gpu_label(arena, gpu)),
+		.message =
+			arena_printf(arena, "%s%s does not know %s, so compiling for that GPU fails.", use->user,
+				     compiler.release ? arena_printf(arena, ", from CUDA %s,", compiler.release) : "",
+				     gpu_label(arena, gpu)),
 	};
 	return report_add(toolchain->verification->report, finding);
 }
