@@ -47,6 +47,13 @@ def test_a_newer_triton_has_a_variable_of_its_own_for_blackwell(tree):
     assert tree.summary("--gpu=B300", "--env=TRITON_PTXAS_BLACKWELL_PATH=/opt/ptxas") == []
 
 
+def test_an_older_triton_refuses_the_ptxas_of_a_newer_major(tree):
+    tree.package("triton", files={PTXAS: UP_TO_B200, "triton/backends/nvidia/compiler.py": "if major == 12: pass"})
+    tree.write("/usr/local/cuda/bin/ptxas", UP_TO_B300)
+    assert "export" not in tree.findings("--gpu=B300")[0]["fix"]
+    assert tree.summary("--gpu=H100", "--env=TRITON_PTXAS_PATH=/usr/local/cuda/bin/ptxas") == ["warning jit-toolchain"]
+
+
 def test_a_compiler_newer_than_the_tables_is_believed(tree):
     tree.package("triton", files={PTXAS: compiler("15.0", [140])})
     assert [finding["gpu"] for finding in tree.findings("--gpu=14.0", "--gpu=H100")] == ["sm_90"]

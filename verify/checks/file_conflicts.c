@@ -139,9 +139,10 @@ static const char *whose_bytes(struct survey *survey, const struct conflict *con
 static bool is_required(const struct environment *environment, const struct distribution *package)
 {
 	vec_each (other, &environment->distributions) {
-		struct strlist required = environment_requirements(environment, other);
-		if (strlist_has(&required, package->name))
-			return true;
+		struct declarations required = environment_requirements(environment, other);
+		vec_each (declaration, &required)
+			if (!declaration->extra && str_is(declaration->name, package->name))
+				return true;
 	}
 	return false;
 }

@@ -66,6 +66,9 @@ static enum severity severity_of(const struct judgement *judgement, const struct
 				 enum coverage coverage)
 {
 	const struct object *object = device->object;
+	/* NVIDIA's libraries choose among the kernels that the GPU can run, so fewer of them only cost speed. */
+	if (coverage == COVERED_IN_PART && package_is_nvidias(object->owner))
+		return SEVERITY_NOTE;
 	if (is_special_feature(judgement, device))
 		return object_is_required(object) ? SEVERITY_WARNING : SEVERITY_NOTE;
 	/* A library that picks among its own containers, as a profiler does, may well need none of them. */

@@ -1,7 +1,6 @@
 /* Are the CUDA and NCCL that would load the ones that were asked for, and is each plugin its partner's release? */
 #include "common/dotted.h"
 #include "common/embed.h"
-#include "common/path.h"
 #include "common/table.h"
 #include "verify/banner.h"
 #include "verify/checks/release.h"
@@ -111,17 +110,15 @@ static const char *cuda_of_build(const struct environment *environment, const st
 static const char *required_floor(const struct environment *environment, const struct distribution *package,
 				  const char *partner)
 {
-	struct arena *arena = environment->arena;
-	AUTO(arena) struct arena scratch = ARENA_INIT;
-	struct span rest =
-		span_of(environment_read(environment, &scratch, path_join(arena, package->dist_info, "METADATA")));
+	static const char *const floor_operators[] = { ">=", "==", "~=" };
+	struct declarations declarations = environment_requirements(environment, package);
 	const char *oldest = NULL;
-	for (struct span line; span_next_line(&rest, &line) && line.len > 0;) {
-		if (!span_eat(&line, "Requires-Dist: ") || !span_eat(&line, partner) || line.len == 0 ||
-		    !strchr(" (<>=~!", line.data[0]))
+	vec_each (declaration, &declarations) {
+		if (!str_is(declaration->name, partner))
 			continue;
-		span_cut(line, ";", &line, NULL);
-		const char *floor = banner_version(arena, line, ">=") ?: banner_version(arena, line, "==") ?: banner_version(arena, line, "~=");
+		const char *floor = NULL;
+		for (size_t i = 0; i < ARRAY_SIZE(floor_operators) && !floor; i++)
+			floor = banner_version(environment->arena, span_of(declaration->specifier), floor_operators[i]);
 		if (!floor)
 			return NULL;
 		if (!oldest || dotted_compare(floor, oldest) < 0)

@@ -4,6 +4,8 @@
 
 /* A container for this many generations follows its project's list of GPUs, and is no kernel tuned for one. */
 enum { PORTABLE_GENERATIONS = 3 };
+/* Beyond this, what runs is a stray helper, such as a piece of a static library. */
+enum { LEFT_OUT_FOR_EACH_RUNNING = 3 };
 
 static bool group_runs_on(const struct code_group *group, int sm, int newest_ptx)
 {
@@ -55,5 +57,5 @@ enum coverage device_code_coverage(const struct device_code *code, int sm, int n
 		return COVERED;
 	if (running == 0)
 		return NOT_COVERED;
-	return left_out > running ? COVERED_IN_PART : COVERED;
+	return left_out > running * LEFT_OUT_FOR_EACH_RUNNING ? COVERED_IN_PART : COVERED;
 }

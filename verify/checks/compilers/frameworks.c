@@ -1,4 +1,4 @@
-/* The compilers behind Triton, torch.compile, XLA and CuPy. */
+/* XLA's ptxas, and the NVRTC behind CuPy and torch's fused kernels. */
 #include "common/dotted.h"
 #include "common/path.h"
 #include "verify/checks/advice.h"
@@ -9,109 +9,6 @@
 
 /* Before this release CuPy carried the headers that it needs. */
 #define FIRST_CUDA_WITHOUT_BUNDLED_HEADERS "12.2"
-
-static bool has_python_headers(const struct toolchain *toolchain)
-{
-	const struct environment *environment = toolchain->environment;
-	struct arena *arena = toolchain->arena;
-	if (!environment->stdlib)
-		return true; /* there is no Python to compile for */
-	const char *base = path_dir(arena, path_dir(arena, environment->stdlib));
-	const char *header = arena_printf(arena, "%s/include/%s/Python.h", base, path_base(environment->stdlib));
-	return environment_file(environment, header) ||
-	       environment_file(environment, arena_printf(arena, "%s/include/python%sm/Python.h", base,
-							  environment->python_version));
-}
-
-/* Debian's gcc only recommends the C library's headers, so slim images often have it without them. */
-static bool lacks_libc_headers(const struct toolchain *toolchain, const char *compiler)
-{
-	return path_is_under(compiler, "/usr/bin") && environment_file(toolchain->environment, "/usr/lib/gcc") &&
-	       !environment_file(toolchain->environment, "/usr/include/stdlib.h");
-}
-
-void toolchain_check_host(struct toolchain *toolchain, const struct distribution *package)
-{
-	struct arena *arena = toolchain->arena;
-	const char *c_compiler = toolchain_program(toolchain, "CC", STRLIST(arena, "gcc", "clang"));
-	bool wants_cxx =
-		toolchain->verification->expectation->jit || environment_distribution(toolchain->environment, "torch");
-	struct strlist missing = { 0 }, packages = { 0 };
-	toolchain->any = true;
-	if (!c_compiler) {
-		const char *named = pairs_get(&toolchain->environment->env, "CC");
-		strlist_add(arena, &missing,
-			    named && *named ? arena_printf(arena, "the C compiler that CC names (%s)", named)
-					    : "a C compiler");
-		strlist_add(arena, &packages, wants_cxx ? "g++" : "gcc");
-	} else if (wants_cxx && !toolchain_program(toolchain, "CXX", STRLIST(arena, "g++", "clang++"))) {
-		strlist_add(arena, &missing, "a C++ compiler");
-		strlist_add(arena, &packages, "g++");
-	}
-	if (!c_compiler || lacks_libc_headers(toolchain, c_compiler))
-		strlist_add(arena, &packages, "libc6-dev");
-	if (c_compiler && lacks_libc_headers(toolchain, c_compiler))
-		strlist_add(arena, &missing, "the C library's headers");
-	if (!has_python_headers(toolchain)) {
-		strlist_add(arena, &missing, "Python.h");
-		strlist_add(arena, &packages,
-			    arena_printf(arena, "python%s-dev", toolchain->environment->python_version));
-	}
-	if (missing.len == 0)
-		return;
-
-	struct compiler_use use = { .package = package ? package->name : NULL,
-				    .severity = toolchain_severity(toolchain) };
-	toolchain_report_missing(
-		toolchain, &use,
-		arena_printf(arena, "Triton and torch.compile build C code at run time, and this environment lacks %s.",
-			     advice_list(arena, &missing)),
-		remedy_sentence(arena, "%s", remedy_install_system(toolchain->environment, &packages)));
-}
-
-static const char *find_ptxas_for(const struct toolchain *toolchain, int sm)
-{
-	struct strlist roots = toolchain_roots(toolchain);
-	vec_each (root, &roots) {
-		const char *path = path_join(toolchain->arena, *root, "bin/ptxas");
-		struct compiler ptxas = compiler_in(toolchain->environment, path);
-		if (compiler_knows(&ptxas, sm))
-			return path;
-	}
-	return NULL;
-}
-
-static const char *advice_triton(const struct toolchain *toolchain, const char *variable, int sm)
-{
-	struct arena *arena = toolchain->arena;
-	const char *other = find_ptxas_for(toolchain, sm);
-	if (other)
-		return arena_printf(arena, "Point Triton at a ptxas that does: `export %s=%s`.", variable, other);
-	return arena_printf(arena,
-			    "Install the ptxas of %s and set %s to it, or use a Triton that bundles one. "
-			    "In a manifest with such a `cuda`, `toolkit: [nvcc]` does both.",
-			    advice_toolkit(arena, sm), variable);
-}
-
-void toolchain_check_triton(struct toolchain *toolchain, const struct distribution *package)
-{
-	const struct environment *environment = toolchain->environment;
-	struct gpus gpus = gpus_distinct(toolchain->arena, &toolchain->verification->expectation->gpus);
-	struct arena *arena = toolchain->arena;
-	const char *dir = path_join(arena, package->site, "triton");
-	struct compiler_use use = { "Triton's ptxas", package->name, .severity = toolchain_severity(toolchain) };
-	vec_each (gpu, &gpus) {
-		struct triton_ptxas choice = triton_ptxas_for(arena, environment->root, dir, gpu->sm);
-		const char *named = pairs_get(&environment->env, choice.variable);
-		/* Triton passes over a variable that names no file. */
-		use.path = named && *named && environment_file(environment, named) ? named : choice.bundled;
-		if (!use.path)
-			continue;
-		struct finding *finding = toolchain_require_gpu(toolchain, &use, *gpu);
-		if (finding)
-			finding->fix = advice_triton(toolchain, choice.variable, gpu->sm);
-	}
-}
 
 void toolchain_check_xla(struct toolchain *toolchain, const struct distribution *package)
 {

@@ -152,9 +152,9 @@ void toolchain_check_nvcc(struct toolchain *toolchain)
 	const struct environment *environment = toolchain->environment;
 	struct arena *arena = toolchain->arena;
 	bool asked_for = toolchain->verification->expectation->nvcc;
-	struct nvcc nvcc = { toolchain,
-			     { "nvcc", .path = find_nvcc(toolchain),
-			       .severity = asked_for ? SEVERITY_ERROR : SEVERITY_WARNING } };
+	struct nvcc nvcc = {
+		toolchain, { .path = find_nvcc(toolchain), .severity = asked_for ? SEVERITY_ERROR : SEVERITY_WARNING }
+	};
 	toolchain->any |= asked_for || nvcc.use.path;
 	if (!nvcc.use.path) {
 		if (asked_for)
@@ -169,6 +169,7 @@ void toolchain_check_nvcc(struct toolchain *toolchain)
 
 	const char *real = path_resolve_in(arena, environment->root, nvcc.use.path);
 	const struct distribution *owner = environment_owner(environment, real);
+	nvcc.use.user = nvcc.use.path;
 	nvcc.use.package = owner ? owner->name : NULL;
 	nvcc.roots =
 		STRLIST(arena, path_dir(arena, path_dir(arena, nvcc.use.path)), path_dir(arena, path_dir(arena, real)));
