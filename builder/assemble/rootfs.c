@@ -40,13 +40,23 @@ static int make_dirs(const struct rootfs *rootfs, const struct node *dir, struct
 {
 	if (dir->parent && mkdirat(rootfs->fd, relative_path(dir), S_IRWXU) < 0)
 		return fail(rootfs, dir, err);
-	if (fchmodat(rootfs->fd, relative_path(dir), host_mode(dir), 0) < 0)
-		return fail(rootfs, dir, err);
 	for (const struct node *child = dir->first_child; child; child = child->next_sibling) {
 		if (!child->removed && child->facts.type == ENTRY_DIR && make_dirs(rootfs, child, err) < 0)
 			return -1;
 	}
 	return 0;
+}
+
+/* Last, since filling a directory changes its time and needs it writable. */
+static int finish_dirs(const struct rootfs *rootfs, const struct node *dir, struct error *err)
+{
+	for (const struct node *child = dir->first_child; child; child = child->next_sibling) {
+		if (!child->removed && child->facts.type == ENTRY_DIR && finish_dirs(rootfs, child, err) < 0)
+			return -1;
+	}
+	if (fchmodat(rootfs->fd, relative_path(dir), host_mode(dir), 0) < 0)
+		return fail(rootfs, dir, err);
+	return set_time(rootfs, dir, err);
 }
 
 static int copy_file(const struct rootfs *rootfs, const struct node *node, struct error *err)
@@ -94,11 +104,5 @@ int rootfs_write(const char *dir, const struct merged_tree *tree, int threads, s
 	if (make_dirs(&rootfs, &tree->root, err) < 0 ||
 	    parallel_for(howmany(tree->paths.len, NODES_PER_JOB), threads, make_leaves, &rootfs, err) < 0)
 		return -1;
-	/* Last, since filling a directory changes its time. */
-	vec_each (path, &tree->paths) {
-		const struct node *node = path->value;
-		if (node && node->facts.type == ENTRY_DIR && set_time(&rootfs, node, err) < 0)
-			return -1;
-	}
-	return set_time(&rootfs, &tree->root, err);
+	return finish_dirs(&rootfs, &tree->root, err);
 }

@@ -69,7 +69,7 @@ struct host_path unit_file_path(const struct unit *unit, const struct unit_entry
 mode_t unit_host_mode(const struct archive_item *item)
 {
 	if (item->type == ENTRY_DIR)
-		return (item->mode & (ACCESSPERMS | S_ISVTX)) | S_IRWXU;
+		return (item->mode & (ACCESSPERMS | S_ISVTX)) | S_IRUSR | S_IXUSR;
 	return (item->mode & ACCESSPERMS) | S_IRUSR;
 }
 

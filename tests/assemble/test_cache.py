@@ -1,0 +1,88 @@
+"""Outputs share their files with the cache, and neither can harm the other unnoticed."""
+
+import os
+import shutil
+import tempfile
+
+import pytest
+from support.images import noise
+
+CONTENT = noise(100_000)
+
+
+@pytest.fixture
+def first(project):
+    project.index.add("web", files={"web/data": CONTENT})
+    return project.build(packages=["web"], output="first")
+
+
+def overwrite(path):
+    with open(path, "r+b") as file:
+        file.seek(20)
+        file.write(b"poison")
+
+
+def overwrite_and_restore_time(path):
+    before = path.stat()
+    overwrite(path)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+EDITS = [overwrite, overwrite_and_restore_time, lambda path: path.chmod(0o777), lambda path: os.truncate(path, 5)]
+
+
+def test_a_second_build_links_the_same_files(project, first):
+    second = project.build(output="second")
+    assert (second.site / "web/data").samefile(first.site / "web/data")
+    assert all(second.blob_path(digest).samefile(first.blob_path(digest)) for digest in first.layers)
+    assert "changed" not in second.log
+
+
+@pytest.mark.parametrize("output", ["first", "second"])
+@pytest.mark.parametrize("edit", EDITS)
+def test_an_edit_to_a_rootfs_is_noticed(project, first, edit, output):
+    edit(first.site / "web/data")
+    second = project.build(output=output).check()
+    assert (second.site / "web/data").read_bytes() == CONTENT and second.digest == first.digest
+    assert "site-packages/web/data' was changed" in second.log
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_an_edit_to_a_layer_is_noticed(project, first, edit):
+    edit(first.blob_path(next(iter(first.layers))))
+    second = project.build(output="second").check()
+    assert second.digest == first.digest and "was changed" in second.log
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    ["derived", "derived/units", "derived/layers", "derived/*/*/index", "derived/units/*/0", "derived/layers/*/*.gz"],
+)
+def test_any_derived_data_can_be_deleted(project, first, pattern):
+    doomed = list(project.cache.glob(pattern))
+    assert doomed
+    for path in doomed:
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    first.check()
+    assert project.build("--offline", output="second").check().digest == first.digest
+
+
+def test_a_layer_fetches_its_wheel_again_if_only_the_unit_was_kept(project, first):
+    shutil.rmtree(project.cache / "blobs")
+    shutil.rmtree(project.cache / "derived/layers")
+    assert project.build(output="second").check().digest == first.digest
+
+
+@pytest.mark.parametrize("pattern", ["derived/*/*/index", "blobs/*"])
+def test_damaged_entries_are_replaced(project, first, pattern):
+    for path in project.cache.glob(pattern):
+        overwrite(path)
+    shutil.rmtree(project.cache / "derived/layers")
+    assert project.build(output="second").check().digest == first.digest
+
+
+def test_an_output_on_another_filesystem_gets_copies(project, first):
+    if os.stat("/dev/shm").st_dev == project.folder.stat().st_dev:
+        pytest.skip("there is no second filesystem")
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as elsewhere:
+        assert project.build(output=f"{elsewhere}/out").check().digest == first.digest
