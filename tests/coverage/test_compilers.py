@@ -54,6 +54,13 @@ def test_an_older_triton_refuses_the_ptxas_of_a_newer_major(tree):
     assert tree.summary("--gpu=H100", "--env=TRITON_PTXAS_PATH=/usr/local/cuda/bin/ptxas") == ["warning jit-toolchain"]
 
 
+def test_one_old_toolkit_is_one_error_that_fails_both_checks(tree):
+    tree.package("triton", files={PTXAS: compiler("12.4", [80, 90])})
+    tree.kernels("sm_90", cuda="12.4")
+    tree.expect(gpus=["RTX 5090"], jit=True)
+    assert (tree.summary(), tree.status("compilers")) == (["error no-kernel-image"], "failed")
+
+
 def test_a_compiler_newer_than_the_tables_is_believed(tree):
     tree.package("triton", files={PTXAS: compiler("15.0", [140])})
     assert [finding["gpu"] for finding in tree.findings("--gpu=14.0", "--gpu=H100")] == ["sm_90"]

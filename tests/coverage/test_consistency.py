@@ -72,6 +72,13 @@ def test_a_whole_family_is_shadowed(tree, release, severity):
     assert tree.summary("--env=LD_LIBRARY_PATH=/other") == [f"{severity} mixed-libraries"]
 
 
+@pytest.mark.parametrize(("growth", "severity"), [(5000, "error"), (8, "warning")])
+def test_one_part_was_copied_over(tree, growth, severity):
+    install_cublas(tree, "12.9.1", rpath=f"$ORIGIN/../{CUBLAS}")
+    tree.write(f"{SITE}/{CUBLAS}/libcublasLt.so.12", cublas(tree, "12.9.1")["libcublasLt.so.12"] + bytes(growth))
+    assert tree.summary() == [f"{severity} mixed-libraries"]
+
+
 def test_parts_that_are_opened_by_name_count(tree):
     parts = {
         "nvidia/cudnn/lib/libcudnn.so.9": tree.library("libcudnn.so.9", runpath="$ORIGIN"),

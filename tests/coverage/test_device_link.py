@@ -1,5 +1,6 @@
 """Real objects from nvcc; nvlink itself says what each archive should give."""
 
+import random
 import re
 import struct
 import subprocess
@@ -68,6 +69,16 @@ def test_a_cut_archive_is_a_finding(tree, built):
     tree.write("/opt/libwhole.a", (built / "libwhole.a").read_bytes()[:-100])
     (finding,) = tree.findings("--gpu=A100", "--gpu=A10")
     assert "libwhole.a is damaged" in finding["message"]
+
+
+def test_random_damage_never_crashes(tree, built):
+    chance = random.Random(1)
+    for index in range(400):
+        damaged = bytearray((built / chance.choice(["libwhole.a", "libpruned.a"])).read_bytes())
+        for _ in range(20):
+            damaged[chance.randrange(len(damaged))] = chance.choice([0, 0x39, 0x80, 0xFF])
+        tree.write(f"/opt/lib{index}.a", bytes(damaged))
+    assert any("is damaged" in finding["message"] for finding in tree.findings("--gpu=A10", "--gpu=H100"))
 
 
 def test_explain_finds_the_archive_that_nvlink_complains_of(tree, built, nvcc):

@@ -2,6 +2,7 @@
 #include "common/path.h"
 #include "verify/check.h"
 #include "verify/checks/advice.h"
+#include "verify/checks/claims.h"
 #include "verify/diagnosis/remedy.h"
 #include <fnmatch.h>
 
@@ -12,11 +13,6 @@ enum { LARGEST_NAMESPACE_DECLARATION = 1024 };
 static const char *const stray_folders[] = { "test",	"tests",    "testing", "doc",	    "docs",
 					     "example", "examples", "samples", "benchmark", "benchmarks",
 					     "build",	"scripts",  "tools" };
-
-struct recorded_file {
-	const char *hash;
-	uint64_t size;
-};
 
 /* All that two packages disagree on. `winner` is the one whose size the file has, if they differ in that. */
 struct conflict {
@@ -29,51 +25,11 @@ struct conflict {
 struct survey {
 	struct arena *arena;
 	const struct environment *environment;
-	struct map records; /* dist-info -> struct map of path -> struct recorded_file */
+	struct claims claims;
 	VEC(struct conflict) conflicts;
 };
 
 enum weight { WEIGHT_INCIDENTAL = 1, WEIGHT_CODE, WEIGHT_NATIVE };
-
-/* A line of RECORD is "path,hash,size"; only the path can hold a comma, and is then quoted. */
-static void add_record_line(struct survey *survey, struct map *files, const char *site, struct span line)
-{
-	const char *size = memrchr(line.data, ',', line.len);
-	const char *hash = size ? memrchr(line.data, ',', size - line.data) : NULL;
-	if (!hash || hash + 1 == size)
-		return;
-	struct span name = { line.data, hash - line.data }, digest = { hash + 1, size - hash - 1 };
-	if (span_eat(&name, "\"") && name.len > 0)
-		name.len--;
-	while (span_ends(digest, "="))
-		digest.len--;
-	struct recorded_file *file = arena_new(survey->arena, struct recorded_file);
-	file->hash = arena_span(survey->arena, digest);
-	span_to_u64(span_slice(line, size + 1 - line.data, line.len), &file->size);
-	map_put(survey->arena, files, path_absolute(survey->arena, site, arena_span(survey->arena, name)), file);
-}
-
-static const struct recorded_file *recorded(struct survey *survey, const struct distribution *package, const char *path)
-{
-	if (!package->dist_info)
-		return NULL;
-	struct map *files = map_get(&survey->records, package->dist_info);
-	if (!files) {
-		files = arena_new(survey->arena, struct map);
-		const char *record = path_join(survey->arena, package->dist_info, "RECORD");
-		struct span rest = span_of(environment_read(survey->environment, survey->arena, record)), line;
-		while (span_next_line(&rest, &line))
-			add_record_line(survey, files, package->site, line);
-		map_put(survey->arena, &survey->records, package->dist_info, files);
-	}
-	return map_get(files, path);
-}
-
-static bool hashes_differ(const struct recorded_file *a, const struct recorded_file *b)
-{
-	bool same_algorithm = strncmp(a->hash, b->hash, strcspn(a->hash, "=") + 1) == 0;
-	return same_algorithm ? !str_is(a->hash, b->hash) : a->size != b->size;
-}
 
 static bool only_declares_namespace(const struct survey *survey, const char *path)
 {
@@ -118,8 +74,9 @@ static struct conflict *conflict_between(struct survey *survey, const struct dis
 static void compare_claims(struct survey *survey, const char *path, const struct distribution *winner,
 			   const struct distribution *loser)
 {
-	const struct recorded_file *kept = recorded(survey, winner, path), *lost = recorded(survey, loser, path);
-	if (!kept || !lost || !hashes_differ(kept, lost))
+	const struct record_claim *kept = claim_of(&survey->claims, winner, path),
+				  *lost = claim_of(&survey->claims, loser, path);
+	if (!kept || !lost || str_is(kept->hash, lost->hash))
 		return;
 	struct conflict *conflict = conflict_between(survey, winner, loser);
 	int weight = weight_of(survey, loser->site, path, kept->size > lost->size ? kept->size : lost->size);
@@ -131,7 +88,8 @@ static void compare_claims(struct survey *survey, const char *path, const struct
 static const char *whose_bytes(struct survey *survey, const struct conflict *conflict, struct arena *arena)
 {
 	const char *path = conflict->worst_file;
-	if (recorded(survey, conflict->winner, path)->size == recorded(survey, conflict->loser, path)->size)
+	if (claim_of(&survey->claims, conflict->winner, path)->size ==
+	    claim_of(&survey->claims, conflict->loser, path)->size)
 		return "Only one of them has its own.";
 	return arena_printf(arena, "The one in place is %s's.", conflict->winner->name);
 }
@@ -178,7 +136,7 @@ static void report_conflict(struct verification *verification, struct survey *su
 static int run_file_conflicts(struct verification *verification, struct error *err)
 {
 	AUTO(arena) struct arena scratch = ARENA_INIT;
-	struct survey survey = { &scratch, verification->environment };
+	struct survey survey = { &scratch, verification->environment, { &scratch, verification->environment } };
 	if (survey.environment->distributions.len == 0)
 		return check_not_applicable(verification, "no Python packages");
 	vec_each (package, &survey.environment->distributions) {

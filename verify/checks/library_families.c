@@ -4,6 +4,8 @@
 #include "common/embed.h"
 #include "common/path.h"
 #include "common/table.h"
+#include "verify/checks/advice.h"
+#include "verify/checks/claims.h"
 #include "verify/checks/release.h"
 #include "verify/loader/symbols.h"
 #include "verify/model.h"
@@ -14,12 +16,15 @@ EMBED(built_in_families, "data/families.txt")
 enum { FAMILY_NAME, FAMILY_MEMBERS, FAMILY_COLUMNS };
 /* A file's name and its package agree on three parts of a release; the fourth is a build number. */
 enum { RELEASE_PARTS = 3, FEATURE_RELEASE_PARTS = 2 };
+/* patchelf changes a library by less than one part in this many. */
+enum { PATCH_SHARE = 100 };
 
 struct survey {
 	struct verification *verification;
 	struct arena *arena;
 	const struct environment *environment;
 	struct model *model;
+	struct claims claims;
 	struct strlist mixed_families;
 };
 
@@ -133,14 +138,56 @@ static void report_mixture(struct survey *survey, const char *family, const stru
 	strlist_add(arena, &survey->mixed_families, family);
 }
 
+/* By how many bytes the file differs from the one that its package installed; 0 if that is unknown. */
+static uint64_t size_change(struct survey *survey, const struct object *library)
+{
+	const struct record_claim *claim = claim_of(&survey->claims, library->owner, library->path);
+	uint64_t size = library->bytes.len;
+	if (!claim)
+		return 0;
+	return size > claim->size ? size - claim->size : claim->size - size;
+}
+
+/* Copying one library over its namesake is a common remedy on forums, and leaves the package's version as it was. */
+static void judge_replacement(struct survey *survey, const char *family, const struct object *library,
+			      const struct object *relative)
+{
+	struct arena *arena = survey->arena;
+	if (library->owner != relative->owner || !size_change(survey, library) == !size_change(survey, relative))
+		return;
+	const struct object *changed = size_change(survey, library) ? library : relative;
+	if (report_blames(survey->verification->report, changed->path))
+		return;
+	bool patched = size_change(survey, changed) < changed->bytes.len / PATCH_SHARE;
+	struct finding finding = {
+		.code = "mixed-libraries",
+		.severity = patched ? SEVERITY_WARNING : SEVERITY_ERROR,
+		.package = changed->owner->name,
+		.file = changed->path,
+		.library = object_name(changed),
+		.message = arena_printf(arena,
+					"%s is not the file that %s %s installed, while %s still is. The parts of %s "
+					"must come from one release.",
+					object_name(changed), changed->owner->name, changed->owner->version,
+					object_name(changed == library ? relative : library), family),
+		.fix = advice_restore(survey->environment, changed->owner),
+	};
+	report_add(survey->verification->report, finding);
+	strlist_add(arena, &survey->mixed_families, family);
+}
+
 static void judge_family(struct survey *survey, const struct object *library, const char *family)
 {
 	struct strlist relatives = relatives_of(survey, library, family);
 	vec_each (soname, &relatives) {
 		const struct object *relative = model_find_library(survey->model, library, *soname);
-		if (relative && !strlist_has(&survey->mixed_families, family) &&
-		    !report_blames(survey->verification->report, relative->path) && is_mixed(survey, library, relative))
+		if (!relative || strlist_has(&survey->mixed_families, family) ||
+		    report_blames(survey->verification->report, relative->path))
+			continue;
+		if (is_mixed(survey, library, relative))
 			report_mixture(survey, family, library, relative);
+		else
+			judge_replacement(survey, family, library, relative);
 	}
 }
 
@@ -197,6 +244,7 @@ static int run_library_families(struct verification *verification, struct error 
 	struct survey survey = { verification, verification->arena, verification->environment,
 				 model_get(verification) };
 	struct objects libraries = { 0 };
+	survey.claims = (struct claims){ survey.arena, survey.environment };
 	vec_each (object, &survey.model->objects)
 		if (object_is_required(*object) && !(*object)->damage && !(*object)->module)
 			vec_push(survey.arena, &libraries, *object);

@@ -17,12 +17,29 @@ enum severity toolchain_severity(const struct toolchain *toolchain)
 	return toolchain->verification->expectation->jit ? SEVERITY_ERROR : SEVERITY_WARNING;
 }
 
+/* A framework from a toolkit that cannot serve the GPU brings compilers of that toolkit. They are no second cause. */
+static bool joins_missing_code(struct report *report, const struct compiler *compiler, int sm)
+{
+	if (!compiler->release || cuda_runs_on(compiler->release, sm))
+		return false;
+	vec_each (finding, &report->findings) {
+		if (finding->severity == SEVERITY_ERROR && finding->sm == sm &&
+		    str_is(finding->code, "no-kernel-image")) {
+			strlist_add_once(report->arena, &finding->confirmed_by, report->running_check);
+			return true;
+		}
+	}
+	return false;
+}
+
 struct finding *toolchain_require_gpu(struct toolchain *toolchain, const struct compiler_use *use, struct gpu gpu)
 {
 	struct arena *arena = toolchain->arena;
 	struct compiler compiler = compiler_in(toolchain->environment, use->path);
 	toolchain->any = true;
 	if (compiler.sms.len == 0 || compiler_knows(&compiler, gpu.sm))
+		return NULL;
+	if (use->severity == SEVERITY_ERROR && joins_missing_code(toolchain->verification->report, &compiler, gpu.sm))
 		return NULL;
 	struct finding finding = {
 		.code = "jit-unsupported-gpu",
