@@ -8,6 +8,7 @@ import json
 import shutil
 import subprocess
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import pytest
 
@@ -70,9 +71,10 @@ CASES = [
          ["_ZN3c108ListType3getERKNSt7__cxx11", "C++11 string ABI", "envbuild match tilert==0.1.3"],
          run="import tilert", fails_with="undefined symbol: _Z", gpus=""),
 
-    Case("torch-2.8", "torch==2.8.0 torchvision==0.23.0 bitsandbytes==0.47.0", run="import torchvision, bitsandbytes"),
+    Case("torch-2.8", "torch==2.8.0 torchvision==0.23.0 bitsandbytes==0.47.0 packaging",
+         run="import torchvision, bitsandbytes"),
     Case("two-nccls", "torch==2.8.0", "file-conflict", ["libnccl.so.2"], afterwards="nvidia-nccl-cu11==2.14.3",
-         run="import torch", fails_with="undefined symbol: nccl"),
+         run="import torch", fails_with="undefined symbol: nccl", also="undefined-symbol"),
     Case("no-compiler", "torch==2.8.0", "jit-toolchain", severity="warning", image={"jit": False}),
     Case("triton-on-b300", "torch==2.9.0", "jit-unsupported-gpu", ["12.8"], gpus="B300"),
     Case("old-nccl", "tilert==0.1.3 torch==2.9.1", "undefined-symbol",
@@ -141,6 +143,16 @@ def root(case, bare_image, tmp_path):
     shutil.rmtree(root)
 
 
+def toolkit():
+    return Path(shutil.which("nvcc") or pytest.skip("there is no nvcc")).resolve().parent.parent
+
+
+def add_driver_stub(root):
+    """Lets the real loader get as far as the symbols of a library that links the driver."""
+    stub = next(toolkit().glob("lib*/stubs/libcuda.so"), None) or pytest.skip("this toolkit has no stub of libcuda")
+    shutil.copy(stub, root / "usr/lib/libcuda.so.1")
+
+
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_case(envbuild, case, root, request):
     folders = [f"/{folder.relative_to(root)}" for folder in root.glob("opt/shadow/nvidia/*/lib")]
@@ -159,7 +171,35 @@ def test_case(envbuild, case, root, request):
     else:
         assert len(text.splitlines()) <= SCREEN_LINES
 
+    if "tilert" in case.packages:
+        add_driver_stub(root)
     if case.run:
         request.getfixturevalue("namespaces")
         done = envbuild("run", root, *variables, "--", "python", "-c", case.run, status=None)
         assert (done.returncode != 0) == bool(case.fails_with) and case.fails_with in done.stderr, done.stderr
+
+
+@pytest.mark.parametrize("case", [Case("torch-2.11", "torch==2.11.0")], ids=lambda case: case.name)
+def test_an_extension_that_calls_nvrtc_without_linking_it(envbuild, root, namespaces):
+    site = root / SITE
+    (site / "ops").mkdir()
+    (site / "ops/__init__.py").write_text("import ctypes\nctypes.CDLL(__path__[0] + '/_C.so')\n")
+    source = "#include <nvrtc.h>\nint size(nvrtcProgram p, size_t *n) { return nvrtcGetProgramLogSize(p, n); }"
+    link = ["gcc", "-shared", "-fPIC", "-xc", "-", "-xnone", "-o", site / "ops/_C.so", f"-I{site}/nvidia/cu13/include"]
+    link += ["-Wl,--no-as-needed", f"-L{site}/torch/lib", "-lc10"]
+
+    def errors(*libraries):
+        subprocess.run([*link, *libraries], input=source, text=True, check=True)
+        findings = envbuild("verify", root, "--static", "--json", status=None).json["findings"]
+        return [finding for finding in findings if finding["severity"] == "error"]
+
+    def python(code, status):
+        return envbuild("run", root, "--", "python", "-c", code, status=status).stderr
+
+    (error,) = errors()
+    assert error["symbols"] == ["nvrtcGetProgramLogSize"] and "`-lnvrtc`" in error["fix"]
+    assert "libnvrtc.so.13" in error["message"] and "not in this object's scope" in error["message"]
+    assert "libc10.so: cannot open" in python("import ops", status=1)
+    assert "undefined symbol: nvrtcGetProgramLogSize" in python("import torch, ops", status=1)
+    assert errors(site / "nvidia/cu13/lib/libnvrtc.so.13") == []
+    python("import torch, ops", status=0)

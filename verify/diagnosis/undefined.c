@@ -80,7 +80,7 @@ static const char *fix_for_other_release(const struct diagnosis *diagnosis)
 	const struct declaration *pin = unmet_pin(diagnosis, supplier->name);
 	if (pin)
 		return remedy_sentence(arena, "%s, which is what %s requires",
-				       remedy_replace(diagnosis->environment, pin->name, pin->specifier), user->name);
+				       remedy_replace(diagnosis->environment, supplier, pin->specifier), user->name);
 	bool published = user && !environment_file(diagnosis->environment,
 						   path_join(arena, user->dist_info ?: "", "direct_url.json"));
 	const char *subject =
@@ -92,13 +92,17 @@ static const char *fix_for_other_release(const struct diagnosis *diagnosis)
 		str_is(supplier->name, "torch") ? "" : supplier->name, supplier->name);
 }
 
-static const struct symbol_origin *newest_origin(const struct diagnosis *diagnosis)
+/* The index of the symbol that came first (`direction` -1) or last (1); the count if no symbol's release is known. */
+static size_t extreme_release(const struct suspects *suspects, int direction)
 {
-	const struct symbol_origin *newest = NULL;
-	vec_each (suspect, diagnosis->suspects)
-		if (suspect->origin.since && (!newest || dotted_compare(suspect->origin.since, newest->since) > 0))
-			newest = &suspect->origin;
-	return newest;
+	size_t best = suspects->len;
+	for (size_t i = 0; i < suspects->len; i++) {
+		const char *since = suspects->items[i].origin.since;
+		if (since && (best == suspects->len ||
+			      dotted_compare(since, suspects->items[best].origin.since) * direction > 0))
+			best = i;
+	}
+	return best;
 }
 
 static const char *fix_for_old_release(const struct diagnosis *diagnosis, const struct symbol_origin *origin)
@@ -108,20 +112,22 @@ static const char *fix_for_old_release(const struct diagnosis *diagnosis, const 
 	const struct declaration *pin = origin->package ? unmet_pin(diagnosis, origin->package) : NULL;
 	const struct distribution *pinned = pin ? environment_distribution(diagnosis->environment, pin->name) : NULL;
 	if (pinned && supplier && pinned != supplier)
-		return remedy_sentence(arena, "remove %s, whose file has replaced that of %s, and %s", supplier->name,
-				       pinned->name, remedy_reinstall(diagnosis->environment, pinned));
+		return remedy_sentence(arena, "remove %s, whose file has replaced that of %s, then install %s again",
+				       supplier->name, pinned->name, pinned->name);
 	if (pin)
-		return remedy_sentence(arena, "%s", remedy_replace(diagnosis->environment, pin->name, pin->specifier));
+		return remedy_sentence(arena, "%s",
+				       remedy_replace(diagnosis->environment,
+						      pinned ?: &(struct distribution){ pin->name }, pin->specifier));
 	if (str_is(origin->library, "cudart"))
 		return remedy_sentence(
 			arena,
 			"use one CUDA for both: compile it with the nvcc of this environment's CUDA, or move the "
 			"environment to the CUDA that compiled it (%s or later)",
 			origin->since);
-	if (supplier && str_starts(supplier->name, origin->package ?: supplier->name))
-		return remedy_sentence(arena, "%s",
-				       remedy_replace(diagnosis->environment, supplier->name,
-						      arena_printf(arena, ">=%s", origin->since)));
+	if (supplier && (supplier->conda || str_starts(supplier->name, origin->package ?: supplier->name)))
+		return remedy_sentence(
+			arena, "%s",
+			remedy_replace(diagnosis->environment, supplier, arena_printf(arena, ">=%s", origin->since)));
 	return remedy_sentence(arena, "replace %s with %s %s or later", diagnosis->library->path, origin->project,
 			       origin->since);
 }
@@ -145,14 +151,25 @@ static const char *extensions_that_fit(const struct diagnosis *diagnosis)
 			   : "";
 }
 
+static const char *arrival(const struct diagnosis *diagnosis, size_t index)
+{
+	return arena_printf(diagnosis->arena, "%s from %s on", diagnosis->cause->items[index]->fault.symbol,
+			    diagnosis->suspects->items[index].origin.since);
+}
+
 static bool explain_old_release(struct diagnosis *diagnosis)
 {
-	const struct symbol_origin *origin = newest_origin(diagnosis);
-	if (!origin)
+	struct arena *arena = diagnosis->arena;
+	size_t oldest = extreme_release(diagnosis->suspects, -1), newest = extreme_release(diagnosis->suspects, 1);
+	if (newest == diagnosis->suspects->len)
 		return false;
+	const struct symbol_origin *origin = &diagnosis->suspects->items[newest].origin;
+	const char *arrivals = arrival(diagnosis, newest);
+	if (oldest != newest)
+		arrivals = arena_printf(arena, "%s and %s", arrival(diagnosis, oldest), arrivals);
 	diagnosis->finding.message = arena_printf(
-		diagnosis->arena, "%s needs %s that %s has from %s on. The %s that loads is older: %s.%s",
-		diagnosis->subject, diagnosis->symbols, origin->project, origin->since, object_name(diagnosis->library),
+		arena, "%s needs %s of %s, which has %s. The %s that loads is older: %s.%s", diagnosis->subject,
+		diagnosis->symbols, origin->project, arrivals, object_name(diagnosis->library),
 		release_describe(diagnosis->environment, diagnosis->library), extensions_that_fit(diagnosis));
 	diagnosis->finding.fix = fix_for_old_release(diagnosis, origin);
 	return true;

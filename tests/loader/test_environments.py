@@ -1,0 +1,79 @@
+"""Finding the packages of environments that were made in other ways."""
+
+import json
+import os
+
+import pytest
+from support.elf import Library
+from support.trees import SITE
+
+MISSING = "error missing-library"
+
+
+def broken(site, folder):
+    site.write(f"{folder}/ops/__init__.py", "from . import _C")
+    site.write(f"{folder}/ops/_C.so", site.module(needs=["libgone.so.1"]))
+
+
+def link(site, path, target):
+    (site.root / path[1:]).parent.mkdir(parents=True, exist_ok=True)
+    os.symlink(target, site.root / path[1:])
+
+
+@pytest.mark.parametrize("folder", ["/usr/lib/python3/dist-packages", "/usr/local/lib/python3.11/dist-packages", SITE])
+def test_system_sites_with_no_installers_record(site, folder):
+    broken(site, folder)
+    assert site.only(MISSING)["package"] == "ops"
+
+
+def test_pythonpath_and_editable_installs(site):
+    broken(site, "/usr/src/project")
+    assert site.findings() == []
+    site.only(MISSING, "--env", "PYTHONPATH=/usr/src/project")
+    site.write(f"{SITE}/project.pth", "import os\n/usr/src/project\n")
+    site.only(MISSING)
+
+
+@pytest.mark.parametrize(("system_sites", "expected"), [("true", [MISSING]), ("false", [])])
+def test_a_venv_sees_the_system_only_if_it_says_so(site, system_sites, expected):
+    broken(site, SITE)
+    link(site, "/opt/venv/bin/python", "/usr/bin/python3")
+    site.write("/opt/venv/pyvenv.cfg", f"home = /usr/bin\ninclude-system-site-packages = {system_sites}\n")
+    assert site.summary("--env", "PATH=/opt/venv/bin:/usr/bin") == expected
+
+
+def test_a_conda_folder(site):
+    site.write("/opt/conda/bin/python3.12", Library(rpath="$ORIGIN/../lib"))
+    link(site, "/opt/conda/bin/python", "python3.12")
+    site.write("/opt/conda/lib/python3.12/os.py", "")
+    site.write("/opt/conda/lib/libnccl.so.2", Library("libnccl.so.2"))
+    record = {"name": "nccl", "version": "2.20.5", "files": ["lib/libnccl.so.2"]}
+    site.write("/opt/conda/conda-meta/nccl-2.20.5-0.json", json.dumps(record))
+    extension = site.module(needs=["libnccl.so.2"], imports=["ncclCommShrink"])
+    site.write("/opt/conda/lib/python3.12/site-packages/_C.cpython-312-x86_64-linux-gnu.so", extension)
+    finding = site.only("error undefined-symbol", "--env", "PATH=/opt/conda/bin")
+    assert finding["provider"] == "nccl" and "`conda install 'nccl>=2.27.3'`" in finding["fix"]
+
+
+def test_files_linked_from_a_cache_keep_their_package_and_their_origin(site):
+    site.ops(more={"ops/libdep.so": Library(needs=["libgone.so.1"])}, needs=["libdep.so"], rpath="$ORIGIN")
+    for number, name in enumerate(["_C.so", "libdep.so"]):
+        site.write(f"/var/cache/{number}/{name}", (site.root / SITE[1:] / "ops" / name).read_bytes())
+        site.remove(f"ops/{name}")
+        link(site, f"{SITE}/ops/{name}", f"/var/cache/{number}/{name}")
+    finding = site.only(MISSING)
+    assert (finding["package"], finding["library"]) == ("ops", "libgone.so.1")
+
+
+def test_links_never_lead_out_of_the_tree(site, tmp_path):
+    (tmp_path / "libgone.so.1").write_bytes(bytes(Library()))
+    site.ops(needs=["libgone.so.1"], rpath=f"$ORIGIN:{tmp_path}:$ORIGIN/{'../' * 20}{tmp_path}")
+    link(site, f"{SITE}/ops/libgone.so.1", tmp_path / "libgone.so.1")
+    link(site, f"{SITE}/loop", ".")
+    os.mkfifo(site.root / SITE[1:] / "ops/pipe.so")
+    site.only(MISSING)
+
+
+def test_a_python_that_cannot_start(site):
+    site.write("/usr/bin/python3.11", Library(needs=["libpython3.11.so.1.0"]))
+    assert site.only(MISSING)["file"] == "/usr/bin/python3.11"

@@ -1,0 +1,166 @@
+"""Which failures break a package's ordinary use, and which things only look like failures."""
+
+import pytest
+from support.elf import Library, Symbol
+
+ERROR, WARNING = "error missing-library", "warning missing-library"
+LARGE = bytes(4096)
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("from . import extra", ERROR),
+        ("from .extra import (a,\n    b)", ERROR),
+        ("import os; import ops.extra as e", ERROR),
+        ("from . import os_like, \\\n    extra", ERROR),
+        ("from .middle import x", ERROR),
+        ("import importlib\nimportlib.import_module('ops.extra')", ERROR),
+        ("class A:\n    from . import extra", ERROR),
+        ("try:\n    from . import extra\nexcept ImportError as e:\n    raise RuntimeError('no') from e", ERROR),
+        ("try:\n    from . import extra\nexcept ModuleNotFoundError:\n    pass", ERROR),
+        ("try:\n    pass\nexcept ImportError:\n    pass\nfrom . import extra", ERROR),
+        ("try:\r\n\tfrom . import extra\r\nexcept ImportError:\r\n\textra = None\r\n", WARNING),
+        ("try: from . import extra\nexcept: pass", WARNING),
+        ("try:\n    from . import middle\nexcept (OSError, ImportError):\n    pass", WARNING),
+        ("with contextlib.suppress(ImportError):\n    from . import extra", WARNING),
+        ("def later():\n    from . import extra", WARNING),
+        ("if os.environ.get('EXTRA'):\n    from . import extra", WARNING),
+        ('"""\nfrom . import extra\n"""\n# from . import extra\ns = \'\\\'; from . import extra\'', WARNING),
+        ("", WARNING),
+    ],
+)
+def test_the_python_source_tells_whether_an_extension_is_required(site, source, expected):
+    more = {"ops/extra.so": site.module("extra", needs=["libgone.so.1"]), "ops/middle.py": "from . import extra"}
+    site.ops(f"from . import _C\n{source}", more)
+    site.only(expected)
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("ctypes.CDLL(os.path.join(here, 'libkernels.so'))", ERROR),
+        ("path = here / 'lib/libkernels.so'\nlib = ctypes.cdll.LoadLibrary(path)", ERROR),
+        ("if _load_library('kernels'):\n    pass", ERROR),
+        ("try:\n    ctypes.CDLL('libkernels.so')\nexcept OSError:\n    pass", WARNING),
+        ("NAMES = ['libkernels.so']", WARNING),
+    ],
+)
+def test_the_python_source_tells_whether_a_library_is_required(site, source, expected):
+    site.ops(f"from . import _C\n{source}", {"ops/lib/libkernels.so": Library(needs=["libgone.so.1"])})
+    site.only(expected)
+
+
+def test_a_package_whose_only_extension_fails_is_broken_even_if_nothing_is_seen_to_import_it(site):
+    site.ops("", needs=["libgone.so.1"])
+    site.only(ERROR)
+
+
+def test_an_accelerator_with_a_fallback_is_optional(site):
+    site.ops("try:\n    from . import _C\nexcept ImportError:\n    from . import slow", imports=["gone"])
+    site.only("warning undefined-symbol")
+
+
+def test_an_extension_of_a_framework_is_required_even_if_its_failure_is_swallowed(site):
+    site.torch()
+    site.ops(
+        "try:\n    from . import _C\nexcept ImportError:\n    pass", needs=["libc10.so"], imports=["_ZN3c103newEv"]
+    )
+    site.only("error undefined-symbol")
+
+
+def test_a_library_that_breaks_an_optional_part_first_still_breaks_the_required_one(site):
+    more = {
+        "ops/libshared.so": Library("libshared.so", imports=["gone"]),
+        "ops/A.so": site.module("A", needs=["libshared.so", "libmpi.so.40"], rpath="$ORIGIN"),
+    }
+    site.ops(more=more, needs=["libshared.so"], rpath="$ORIGIN")
+    assert site.summary() == ["error undefined-symbol", WARNING]
+
+
+def test_back_ends_are_optional_unless_they_are_imported(site):
+    plugin = {"ops/plugins/bootstrap_mpi.so.3": Library(needs=["libmpi.so.40"], text=LARGE)}
+    site.ops("import ctypes; ctypes.CDLL", plugin)
+    site.only("note missing-library")
+    site.ops(needs=["libmpi.so.40"])
+    site.only(ERROR)
+
+
+def test_one_working_build_among_alternatives_is_enough(site):
+    builds = {f"bits/libbits_cuda{cuda}.so": Library(needs=[f"libcudart.so.{cuda[:2]}"]) for cuda in ("118", "128")}
+    site.package("bits", files={"bits/__init__.py": "def load(path):\n    ctypes.CDLL(path)"} | builds)
+    assert site.only(ERROR)["library"] == "libcudart.so.12"
+    site.system("libcudart.so.11")
+    assert site.findings() == []
+
+
+def test_one_working_package_among_alternatives_is_enough(site):
+    site.system("libcudart.so.13")
+    for cuda in 12, 13:
+        extension = site.module(needs=[f"libcudart.so.{cuda}"])
+        site.package(
+            f"io-cu{cuda}", files={f"io_cu{cuda}/__init__.py": "from . import _C", f"io_cu{cuda}/_C.so": extension}
+        )
+    assert site.findings() == []
+
+
+def test_what_is_no_fault(site):
+    imports = ["PyModule_Create2", "cuInit", "nvmlInit_v2", Symbol("hook", weak=True), Symbol("idle", use="none")]
+    others = {"ops/libalias.so": "INPUT(libreal.so.1)", "ops/attach_other.so": b"\x7fELF\1\1\1".ljust(64, b"\0")}
+    site.ops(more=others, needs=["libcuda.so.1", "libnvidia-ml.so.1"], imports=imports)
+    assert site.findings() == []
+
+
+def test_the_driver_excuses_only_its_own_symbols(site):
+    site.ops(needs=["libcuda.so.1"], imports=["cuInit", "cudaMalloc"])
+    assert site.only("error undefined-symbol")["symbols"] == ["cudaMalloc"]
+
+
+def test_needing_the_framework_first_is_normal(site):
+    site.torch(exports=["_ZN3c103oldEv"])
+    site.ops(needs=["libc10.so"], imports=["_ZN3c103oldEv"])
+    assert site.findings() == []
+
+
+def test_only_what_the_framework_loads_globally_serves_an_object_that_does_not_link_it(site):
+    site.system("libcudart.so.12", exports=["cudaMalloc"])
+    site.torch(exports=["_ZN3c103oldEv"], libtorch_global_deps=Library(needs=["libcudart.so.12"]))
+    site.ops("import torch\nfrom . import _C", imports=["cudaMalloc", "_ZN3c103oldEv"])
+    finding = site.only("error undefined-symbol")
+    assert finding["symbols"] == ["_ZN3c103oldEv"] and "`-lc10`" in finding["fix"]
+
+
+def test_a_framework_that_fails_does_not_take_its_extensions_with_it(site):
+    site.torch(needs=["libgone.so.1"], imports=["gone"])
+    site.ops(needs=["libc10.so"])
+    assert site.only(ERROR)["package"] == "torch"
+
+
+@pytest.mark.parametrize(("mode", "expected"), [(", ctypes.RTLD_GLOBAL", []), ("", ["error undefined-symbol"])])
+def test_a_library_that_python_loads_first_serves_only_if_it_is_global(site, mode, expected):
+    source = f"ctypes.CDLL(here + '/libcore.so'{mode})\nfrom . import _C"
+    site.ops(source, {"ops/libcore.so": Library(exports=["core_run"])}, imports=["core_run"])
+    assert site.summary() == expected
+
+
+@pytest.mark.parametrize(
+    ("source", "requires", "expected"),
+    [
+        ("def preload():\n    ctypes.CDLL(find('solver'))\npreload()", ["solver-libs"], []),
+        ("def preload():\n    ctypes.CDLL(find('other'))\npreload()", ["solver-libs"], [ERROR]),
+        ("def preload():\n    ctypes.CDLL(find('solver'))\npreload()", [], [ERROR]),
+        ("", ["solver-libs"], [ERROR]),
+    ],
+)
+def test_a_package_may_preload_a_library_of_one_that_it_requires(site, source, requires, expected):
+    site.package("solver-libs", files={"solver_libs/libsolver.so.1": Library("libsolver.so.1")})
+    site.ops(f"{source}\nfrom . import _C", requires=requires, needs=["libsolver.so.1"])
+    assert site.summary() == expected
+
+
+def test_a_user_can_add_knowledge(site, tmp_path):
+    site.ops(more={"ops/extra.so": site.module("extra", needs=["libgone.so.1"])})
+    (tmp_path / "packages.txt").write_text("ops | required | ops/extra.so\n")
+    site.only(WARNING)
+    site.envbuild.env["ENVBUILD_DATA"] = str(tmp_path)
+    site.only(ERROR)
