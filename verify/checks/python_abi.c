@@ -104,8 +104,9 @@ static struct finding numpy_finding(const struct model *model, const struct caus
 		"%s was compiled against NumPy 1, and NumPy %s has another binary interface. Importing it fails, or "
 		"only prints a warning and leaves it unable to use arrays.",
 		cause_subject(arena, cause), numpy->version);
-	finding.fix = remedy_sentence(arena, "%s, or take a release of %s that is built for NumPy 2",
-				      remedy_replace(model->environment, numpy, "<2"), finding.package ?: finding.file);
+	finding.fix =
+		remedy_sentence(arena, "%s, or take a release of %s that is built for NumPy 2",
+				remedy_replace(model->environment, numpy->name, "<2"), finding.package ?: finding.file);
 	return finding;
 }
 

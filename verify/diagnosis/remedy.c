@@ -44,13 +44,20 @@ const char *remedy_install_system(const struct environment *environment, const s
 	return add_packages(environment, "system", "apt-get install", packages);
 }
 
-const char *remedy_replace(const struct environment *environment, const struct distribution *installed,
-			   const char *specifier)
+static bool is_condas(const struct environment *environment, const char *name)
+{
+	vec_each (package, &environment->conda_packages)
+		if (str_is(package->name, name))
+			return true;
+	return false;
+}
+
+const char *remedy_replace(const struct environment *environment, const char *name, const char *specifier)
 {
 	struct arena *arena = environment->arena;
-	const char *name = installed->name, *requirement = arena_printf(arena, "%s%s", name, specifier);
+	const char *requirement = arena_printf(arena, "%s%s", name, specifier);
 	if (!has_manifest(environment))
-		return arena_printf(arena, "run `%s install %s`", installed->conda ? "conda" : "pip",
+		return arena_printf(arena, "run `%s install %s`", is_condas(environment, name) ? "conda" : "pip",
 				    shell_word(arena, requirement));
 	if (str_starts(name, "nvidia-nccl") && (str_starts(specifier, "==") || str_starts(specifier, ">=")))
 		return arena_printf(arena, "set `nccl: %s` in the manifest", specifier + strlen("=="));

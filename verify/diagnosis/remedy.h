@@ -6,8 +6,7 @@
 const char *remedy_install(const struct environment *environment, const struct strlist *requirements);
 const char *remedy_install_system(const struct environment *environment, const struct strlist *packages);
 /* Puts another release of an installed package in its place. */
-const char *remedy_replace(const struct environment *environment, const struct distribution *installed,
-			   const char *specifier);
+const char *remedy_replace(const struct environment *environment, const char *name, const char *specifier);
 const char *remedy_reinstall(const struct environment *environment, const struct distribution *package);
 /* Of two packages that overwrite each other. */
 const char *remedy_keep_one(const struct environment *environment, const struct distribution *kept,

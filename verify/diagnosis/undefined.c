@@ -80,7 +80,7 @@ static const char *fix_for_other_release(const struct diagnosis *diagnosis)
 	const struct declaration *pin = unmet_pin(diagnosis, supplier->name);
 	if (pin)
 		return remedy_sentence(arena, "%s, which is what %s requires",
-				       remedy_replace(diagnosis->environment, supplier, pin->specifier), user->name);
+				       remedy_replace(diagnosis->environment, pin->name, pin->specifier), user->name);
 	bool published = user && !environment_file(diagnosis->environment,
 						   path_join(arena, user->dist_info ?: "", "direct_url.json"));
 	const char *subject =
@@ -115,9 +115,7 @@ static const char *fix_for_old_release(const struct diagnosis *diagnosis, const 
 		return remedy_sentence(arena, "remove %s, whose file has replaced that of %s, then install %s again",
 				       supplier->name, pinned->name, pinned->name);
 	if (pin)
-		return remedy_sentence(arena, "%s",
-				       remedy_replace(diagnosis->environment,
-						      pinned ?: &(struct distribution){ pin->name }, pin->specifier));
+		return remedy_sentence(arena, "%s", remedy_replace(diagnosis->environment, pin->name, pin->specifier));
 	if (str_is(origin->library, "cudart"))
 		return remedy_sentence(
 			arena,
@@ -125,9 +123,9 @@ static const char *fix_for_old_release(const struct diagnosis *diagnosis, const 
 			"environment to the CUDA that compiled it (%s or later)",
 			origin->since);
 	if (supplier && (supplier->conda || str_starts(supplier->name, origin->package ?: supplier->name)))
-		return remedy_sentence(
-			arena, "%s",
-			remedy_replace(diagnosis->environment, supplier, arena_printf(arena, ">=%s", origin->since)));
+		return remedy_sentence(arena, "%s",
+				       remedy_replace(diagnosis->environment, supplier->name,
+						      arena_printf(arena, ">=%s", origin->since)));
 	return remedy_sentence(arena, "replace %s with %s %s or later", diagnosis->library->path, origin->project,
 			       origin->since);
 }
