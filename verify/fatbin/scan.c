@@ -1,9 +1,10 @@
 /* Finds the containers of a host file. Headers say all that coverage needs, so next to nothing is decompressed. */
 #include "verify/compiler.h"
 #include "verify/fatbin/device_code.h"
+#include <sys/mman.h>
 
 /* A cubin without functions takes one or two kilobytes. */
-enum { LARGEST_EMPTY_CODE = 8 << 10, LARGEST_SAMPLE = 32 << 20 };
+enum { LARGEST_EMPTY_CODE = 8 << 10, LARGEST_SAMPLE = 32 << 20, SMALLEST_SPARSE_SECTION = 4 << 20 };
 /* Real libraries have some thirty groups, of as many targets. */
 enum { MOST_GROUPS = 1024, MOST_TARGETS = 256 };
 enum { OLDEST_TOOLKIT_IN_HEADER = 90, NEWEST_TOOLKIT_IN_HEADER = 129 };
@@ -91,12 +92,21 @@ static void add_container(struct scan *scan, const struct fatbin *fatbin, enum c
 		count_container(scan, place);
 }
 
+/* Only headers are read, so on a cold disk the kernel's read-ahead would fetch gigabytes for nothing. */
+static void expect_sparse_reads(struct span bytes)
+{
+	size_t misalignment = (uintptr_t)bytes.data % (size_t)getpagesize();
+	if (bytes.len >= SMALLEST_SPARSE_SECTION)
+		madvise((void *)(bytes.data - misalignment), bytes.len + misalignment, MADV_RANDOM);
+}
+
 static void walk_section(struct scan *scan, const struct elf_section *section, enum code_place place)
 {
 	struct error err = ERROR_INIT;
 	struct span rest = section->bytes;
 	struct fatbin fatbin;
 	int status;
+	expect_sparse_reads(section->bytes);
 	while ((status = fatbin_next(&fatbin, &rest, &err)) > 0)
 		add_container(scan, &fatbin, place);
 	if (status < 0)
