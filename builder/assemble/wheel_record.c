@@ -4,60 +4,8 @@
 #include "builder/assemble/wheel.h"
 #include "common/digest.h"
 #include "common/path.h"
+#include "common/record.h"
 #include "common/url.h"
-#include <inttypes.h>
-#include <openssl/evp.h>
-
-#define HASH_PREFIX "sha256="
-#define URL_SAFE_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
-
-enum { HASH_BYTES = 32, HASH_DIGITS = 43 };
-
-struct claim {
-	const char *hash;
-	uint64_t size;
-};
-
-static bool take_last_field(struct span *row, struct span *field)
-{
-	const char *comma = memrchr(row->data, ',', row->len);
-	if (!comma)
-		return false;
-	*field = span_slice(*row, comma + 1 - row->data, SIZE_MAX);
-	row->len = comma - row->data;
-	return true;
-}
-
-static bool is_sha256(const char *hash)
-{
-	const char *digits = str_starts(hash, HASH_PREFIX) ? hash + strlen(HASH_PREFIX) : "";
-	return strlen(digits) == HASH_DIGITS && strspn(digits, URL_SAFE_DIGITS) == HASH_DIGITS;
-}
-
-/* A row that is unusual in any way, such as a quoted one, matches no member, whose hash is then computed. */
-static struct map read_claims(struct arena *arena, struct span record)
-{
-	struct map claims = { 0 };
-	for (struct span row, hash, size; span_next_line(&record, &row);) {
-		struct claim *claim = arena_new(arena, struct claim);
-		if (!take_last_field(&row, &size) || !take_last_field(&row, &hash) || !span_to_u64(size, &claim->size))
-			continue;
-		claim->hash = arena_span(arena, hash);
-		if (is_sha256(claim->hash))
-			map_put(arena, &claims, arena_span(arena, row), claim);
-	}
-	return claims;
-}
-
-static const char *spell_hash(struct arena *arena, const struct digest *digest)
-{
-	unsigned char bytes[HASH_BYTES], digits[2 * HASH_BYTES];
-	digest_to_bytes(digest, bytes);
-	EVP_EncodeBlock(digits, bytes, sizeof(bytes));
-	for (size_t i = 0; i < HASH_DIGITS; i++)
-		digits[i] = digits[i] == '+' ? '-' : digits[i] == '/' ? '_' : digits[i];
-	return arena_printf(arena, HASH_PREFIX "%.*s", HASH_DIGITS, digits);
-}
 
 static int hash_of(const char **out, const struct wheel *wheel, const struct unit_entry *entry,
 		   const struct map *claims, struct error *err)
@@ -65,7 +13,7 @@ static int hash_of(const char **out, const struct wheel *wheel, const struct uni
 	const struct zip_member *member =
 		entry->number < wheel->members.len ? wheel->members.items[entry->number] : NULL;
 	bool unchanged = member && member->size == entry->item.size && member->crc32 == entry->crc32;
-	const struct claim *claim = unchanged ? map_get(claims, member->name) : NULL;
+	const struct record_claim *claim = unchanged ? map_get(claims, member->name) : NULL;
 	if (claim && claim->size == member->size) {
 		*out = claim->hash;
 		return 0;
@@ -73,23 +21,8 @@ static int hash_of(const char **out, const struct wheel *wheel, const struct uni
 	struct digest digest;
 	if (digest_of_file(&digest, unit_file_path(wheel->unit, entry).text, err) < 0)
 		return -1;
-	*out = spell_hash(wheel->arena, &digest);
+	*out = record_spell_hash(wheel->arena, &digest);
 	return 0;
-}
-
-static void add_csv_field(struct buf *out, const char *text)
-{
-	if (!strpbrk(text, ",\"\r\n")) {
-		buf_add_str(out, text);
-		return;
-	}
-	buf_add_char(out, '"');
-	for (; *text; text++) {
-		if (*text == '"')
-			buf_add_char(out, '"');
-		buf_add_char(out, *text);
-	}
-	buf_add_char(out, '"');
 }
 
 static int add_rows(struct buf *record, const struct wheel *wheel, const struct map *claims, struct error *err)
@@ -100,8 +33,8 @@ static int add_rows(struct buf *record, const struct wheel *wheel, const struct 
 		const char *hash;
 		if (hash_of(&hash, wheel, entry, claims, err) < 0)
 			return -1;
-		add_csv_field(record, path_relative(wheel->arena, wheel->site_packages, entry->item.path));
-		buf_printf(record, ",%s,%" PRIu64 "\n", hash, entry->item.size);
+		record_add_row(record, path_relative(wheel->arena, wheel->site_packages, entry->item.path),
+			       &(struct record_claim){ hash, entry->item.size });
 	}
 	return 0;
 }
@@ -121,12 +54,11 @@ int wheel_record_installation(struct wheel *wheel, struct error *err)
 	    wheel_read_metadata(&original, wheel, "RECORD", err) < 0)
 		return -1;
 
-	struct map claims = read_claims(wheel->arena, original);
+	struct map claims = record_read_claims(wheel->arena, original);
 	AUTO(buf) struct buf record = BUF_INIT;
 	if (add_rows(&record, wheel, &claims, err) < 0)
 		return -1;
-	add_csv_field(&record, path_join(wheel->arena, wheel->dist_info, "RECORD"));
-	buf_add_str(&record, ",,\n");
+	record_add_row(&record, path_join(wheel->arena, wheel->dist_info, "RECORD"), NULL);
 	return add_metadata(wheel, "RECORD", buf_span(&record), err);
 }
 

@@ -86,7 +86,7 @@ static int read_metadata(struct metadata *out, const struct planning *planning, 
 				     .sha256 = blob.sha256 };
 	if (!project_file_identify(&file, planning->arena, package->name))
 		return 0;
-	return wheel_read_metadata(out, planning->arena, planning->builder->store, &file, planning->err);
+	return remote_wheel_metadata(out, planning->arena, planning->builder->store, &file, planning->err);
 }
 
 static bool meets(const struct requirement *requirement, const struct locked_package *package)

@@ -106,10 +106,12 @@ static void infer_stack(struct capturing *capture)
 				  manifest->base);
 	manifest->python = environment->python_version;
 	manifest->jit = environment_distribution(environment, "triton") && environment_program(environment, "g++");
-	if (environment_program(environment, "nvcc") &&
-	    !capture_place_in_venv(capture, environment_program(environment, "nvcc")))
-		capture_leave_out(capture,
-				  "the machine's CUDA compiler: add 'toolkit: [nvcc]' to the manifest if it matters");
+	const char *nvcc = environment_program(environment, "nvcc");
+	vec_each (finding, &capture->bundle->report.findings)
+		if (str_starts(finding->code, "jit-") && nvcc && !capture_place_in_venv(capture, nvcc))
+			capture_leave_out(
+				capture,
+				"the machine's CUDA compiler: add 'toolkit: [nvcc]' to the manifest if it matters");
 }
 
 static int take_gpus(struct capturing *capture)
