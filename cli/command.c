@@ -32,6 +32,22 @@ int command_open_manifest(struct builder *out, const struct invocation *invocati
 	return builder_open(out, arena, &invocation->settings, manifest, err);
 }
 
+int command_open_lock(struct builder *out, struct lock *lock, const struct invocation *invocation, const char *path,
+		      struct error *err)
+{
+	struct arena *arena = invocation->arena;
+	if (lock_load(lock, arena, path, err) < 0)
+		return -1;
+	const char *beside = lock_manifest_beside(arena, path);
+	if (beside)
+		return command_open_manifest(out, invocation, beside, err);
+	struct manifest *manifest = arena_new(arena, struct manifest);
+	*manifest = manifest_with_defaults(arena, path);
+	manifest->base = lock->base;
+	manifest->image.platform = lock->platform;
+	return builder_open(out, arena, &invocation->settings, manifest, err);
+}
+
 static void print_report(const struct invocation *invocation, const struct report *report)
 {
 	if (invocation->settings.json) {

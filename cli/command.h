@@ -41,3 +41,6 @@ MUST_CHECK int command_network(const char **out, const struct invocation *invoca
 /* Loads the manifest with the --set arguments, and opens its store and sources. */
 MUST_CHECK int command_open_manifest(struct builder *out, const struct invocation *invocation, const char *path,
 				     struct error *err);
+/* The same for a lock, with the sources of the manifest beside it if there is one. */
+MUST_CHECK int command_open_lock(struct builder *out, struct lock *lock, const struct invocation *invocation,
+				 const char *path, struct error *err);

@@ -2,6 +2,7 @@
 #include "common/embed.h"
 #include "common/log.h"
 #include "verify/live/launch.h"
+#include "workflows/match/match.h"
 
 EMBED(verifier_program, "envbuild-verify")
 
@@ -111,6 +112,7 @@ int check_target(struct report *out, struct arena *arena, const struct settings 
 			return -1;
 		verify_skip_live(out, arena_printf(arena, "%s%s%s", err->message, *err->hint ? "; " : "", err->hint));
 	}
+	match_improve_report(out, settings, &environment);
 	report_conclude(out, &target->expectation);
 	return 0;
 }

@@ -14,16 +14,23 @@ struct opening {
 	const struct settings *settings;
 };
 
-/* NULL where the cache cannot be used: checking needs none. */
-static const char *cache_area(struct arena *arena, const struct settings *settings, const char *name)
+/* NULL where the cache cannot be used: checking needs none. It cannot be pruned for as long as `holder` lives. */
+static const char *held_cache_area(struct arena *holder, const struct settings *settings, const char *name)
 {
 	struct store store;
 	struct error unusable;
 	const char *path;
-	if (store_open(&store, arena, settings->cache, settings->offline, &unusable) < 0 ||
-	    store_area(&path, arena, &store, name, &unusable) < 0)
+	if (store_open(&store, holder, settings->cache, settings->offline, &unusable) < 0 ||
+	    store_area(&path, holder, &store, name, &unusable) < 0)
 		return NULL;
 	return path;
+}
+
+/* For what may vanish at any time, so that a container that runs for days does not hold off pruning. */
+static const char *cache_area(struct arena *arena, const struct settings *settings, const char *name)
+{
+	AUTO(arena) struct arena holder = ARENA_INIT;
+	return arena_str(arena, held_cache_area(&holder, settings, name));
 }
 
 static bool holds(const struct opening *opening, const char *dir, const char *name)
@@ -34,7 +41,7 @@ static bool holds(const struct opening *opening, const char *dir, const char *na
 static int make_scratch(const char **dir, const struct opening *opening, struct error *err)
 {
 	/* An image is gigabytes, and TMPDIR is often memory. */
-	return dir_make_temporary(dir, opening->arena, cache_area(opening->arena, opening->settings, "tmp"), err);
+	return dir_make_temporary(dir, opening->arena, held_cache_area(opening->arena, opening->settings, "tmp"), err);
 }
 
 static int open_rootfs(const struct opening *opening, const char *root, struct error *err)
@@ -68,7 +75,7 @@ static int open_layout(const struct opening *opening, const char *location, stru
 
 static int open_registry(const struct opening *opening, const char *reference, struct error *err)
 {
-	const char *blobs = cache_area(opening->arena, opening->settings, "derived/images");
+	const char *blobs = held_cache_area(opening->arena, opening->settings, "derived/images");
 	struct image image;
 	if ((!blobs && make_scratch(&blobs, opening, err) < 0) ||
 	    image_open_registry(&image, opening->arena, reference, blobs, NULL, err) < 0)

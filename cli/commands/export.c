@@ -1,29 +1,20 @@
 #include "builder/lock/export.h"
 #include "cli/command.h"
 
+#include "common/file.h"
 #include "common/path.h"
 #include "common/staged.h"
+#include "workflows/export.h"
 #include <stdio.h>
 
 static const struct option_spec options[] = {
-	{ "format", 0, "pylock|requirements", "what to write (default: by the output's name)" },
-	{ "output", 'o', "FILE", "where to write (default: stdout)" },
+	{ "format", 0, "FORMAT", "docker, oci, rootfs or squashfs; of a lock, pylock or requirements" },
+	{ "output", 'o', "FILE", "where to write (default: stdout); its ending suggests the format" },
+	{ "tag", 't', "NAME:TAG", "the image's name inside an archive (default: the build's)" },
+	{ "compression", 0, "gzip|zstd", "of an archive's layers (default: gzip)" },
 	{ "offline", 0, NULL, "use only what the cache holds" },
 	{ 0 },
 };
-
-/* The manifest beside a lock knows its sources. */
-static int open_builder_for_lock(struct builder *out, const struct invocation *invocation, const char *lock_path,
-				 struct error *err)
-{
-	struct arena *arena = invocation->arena;
-	const char *beside = lock_manifest_beside(arena, lock_path);
-	if (beside)
-		return command_open_manifest(out, invocation, beside, err);
-	struct manifest *manifest = arena_new(arena, struct manifest);
-	*manifest = manifest_with_defaults(arena, lock_path);
-	return builder_open(out, arena, &invocation->settings, manifest, err);
-}
 
 static int export_lock(const struct invocation *invocation, const char *path, bool as_pylock, struct error *err)
 {
@@ -32,7 +23,7 @@ static int export_lock(const struct invocation *invocation, const char *path, bo
 	bool to_stdout = !output || str_is(output, "-");
 	struct lock lock;
 	struct builder builder;
-	if (lock_load(&lock, arena, path, err) < 0 || open_builder_for_lock(&builder, invocation, path, err) < 0)
+	if (command_open_lock(&builder, &lock, invocation, path, err) < 0)
 		return -1;
 
 	/* pip reads a requirements file's paths from its working directory, and a pylock's from beside the file. */
@@ -49,7 +40,7 @@ static int export_lock(const struct invocation *invocation, const char *path, bo
 	return 0;
 }
 
-static int run_export(struct invocation *invocation, struct error *err)
+static int run_on_lock(const struct invocation *invocation, struct error *err)
 {
 	const struct arguments *arguments = &invocation->arguments;
 	const char *format = option_value(arguments, "format"), *output = option_value(arguments, "output");
@@ -57,16 +48,65 @@ static int run_export(struct invocation *invocation, struct error *err)
 		format = str_ends(output, ".toml") ? "pylock" : "requirements";
 	bool as_pylock = str_is(format, "pylock") || str_is(format, "pylock.toml");
 	if (!as_pylock && !str_is(format, "requirements") && !str_is(format, "requirements.txt"))
-		return error_set(err, ERR_INPUT, "unknown format '%s'; choose pylock or requirements", format);
+		return error_set(err, ERR_INPUT, "a lock exports as pylock or requirements, not as '%s'", format);
 	return export_lock(invocation, arguments->operands.items[0], as_pylock, err);
+}
+
+static int choose_image_format(enum export_format *out, const char *name, const char *output, struct error *err)
+{
+	static const struct {
+		const char *name;
+		enum export_format format;
+	} formats[] = {
+		{ "docker", EXPORT_DOCKER },   { "docker-archive", EXPORT_DOCKER }, { "oci", EXPORT_OCI },
+		{ "oci-archive", EXPORT_OCI }, { "rootfs", EXPORT_ROOTFS },	    { "squashfs", EXPORT_SQUASHFS },
+	};
+	if (!name)
+		name = str_ends(output, ".sqsh") || str_ends(output, ".squashfs") ? "squashfs" : "docker";
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		if (str_is(name, formats[i].name)) {
+			*out = formats[i].format;
+			return 0;
+		}
+	}
+	return error_set(err, ERR_INPUT, "a build exports as docker, oci, rootfs or squashfs, not as '%s'", name);
+}
+
+static int run_on_build(const struct invocation *invocation, struct error *err)
+{
+	const struct arguments *arguments = &invocation->arguments;
+	const char *compression = option_value(arguments, "compression") ?: "gzip";
+	struct export_options export = { .output = option_value(arguments, "output") ?: "-",
+					 .tag = option_value(arguments, "tag"),
+					 .zstd = str_is(compression, "zstd") };
+	if (choose_image_format(&export.format, option_value(arguments, "format"), export.output, err) < 0)
+		return -1;
+	if (!export.zstd && !str_is(compression, "gzip"))
+		return error_set(err, ERR_INPUT, "'--compression' is 'gzip' or 'zstd', not '%s'", compression);
+	if (export.zstd && export.format == EXPORT_ROOTFS)
+		return error_set(err, ERR_INPUT, "a rootfs has no layers to compress: pipe it through zstd");
+	bool to_stdout = str_is(export.output, "-");
+	if (to_stdout && (export.format == EXPORT_SQUASHFS || invocation->settings.json || isatty(STDOUT_FILENO)))
+		return error_set(err, ERR_INPUT, "name a file to write with -o");
+	if (export_build(&invocation->settings, arguments->operands.items[0], &export, err) < 0)
+		return -1;
+	if (invocation->settings.json)
+		json_print(json_keep(invocation->arena, json_pack("{s:o}", "file", json_text(export.output))));
+	return 0;
+}
+
+static int run(struct invocation *invocation, struct error *err)
+{
+	return dir_exists(invocation->arguments.operands.items[0]) ? run_on_build(invocation, err)
+								   : run_on_lock(invocation, err);
 }
 
 const struct command command_export = {
 	.name = "export",
-	.usage = "LOCK",
-	.summary = "write a lock's Python packages for pip and uv",
+	.usage = "BUILD|LOCK",
+	.summary = "write a build as an archive or squashfs, or a lock for pip and uv",
 	.options = options,
 	.min_operands = 1,
 	.max_operands = 1,
-	.run = run_export,
+	.run = run,
 };

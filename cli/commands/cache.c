@@ -1,0 +1,128 @@
+#include "builder/store/upkeep.h"
+#include "cli/command.h"
+#include "common/clock.h"
+#include "common/log.h"
+#include <ctype.h>
+#include <math.h>
+#include <time.h>
+
+static const struct option_spec options[] = {
+	{ "older-than", 0, "AGE", "prune what has not been used for this long, such as 30d" },
+	{ "max-size", 0, "SIZE", "prune the least recently used down to this size, such as 50GB" },
+	{ "derived", 0, NULL, "prune all that can be made again without the network" },
+	{ 0 },
+};
+
+/* 500MB, 1.5G, 2GiB or a number of bytes. */
+static bool parse_size(const char *text, uint64_t *bytes)
+{
+	static const char prefixes[] = "KMGT";
+	char *end;
+	double amount = strtod(text, &end);
+	struct span unit = span_trim(span_of(end));
+	const char *prefix = unit.len ? strchr(prefixes, toupper((unsigned char)unit.data[0])) : NULL;
+	if (prefix) {
+		unit = span_slice(unit, 1, SIZE_MAX);
+		amount *= pow(span_eat(&unit, "i") ? 1024 : 1000, (double)(prefix - prefixes + 1));
+	}
+	if (!isdigit((unsigned char)*text) || (unit.len && !span_is_nocase(unit, "B")) || amount >= (double)INT64_MAX)
+		return false;
+	*bytes = (uint64_t)amount;
+	return true;
+}
+
+static int read_policy(struct prune_policy *out, const struct arguments *arguments, struct error *err)
+{
+	const char *age = option_value(arguments, "older-than"), *size = option_value(arguments, "max-size");
+	*out = (struct prune_policy){ .max_size = UINT64_MAX, .derived = option_given(arguments, "derived") };
+	int64_t seconds = 0;
+	if (age && !clock_parse_duration(age, &seconds))
+		return error_set(err, ERR_INPUT, "'--older-than' needs an age such as 12h or 30d, not '%s'", age);
+	if (size && !parse_size(size, &out->max_size))
+		return error_set(err, ERR_INPUT, "'--max-size' needs a size such as 500MB or 50GB, not '%s'", size);
+	/* Times are kept in whole seconds, and an age of 0 must take what was used in this one. */
+	out->unused_since = age ? time(NULL) - seconds + 1 : 0;
+	return 0;
+}
+
+static void print_entries(const struct invocation *invocation, const char *dir, const char *label,
+			  const struct store_entries *entries)
+{
+	struct arena *arena = invocation->arena;
+	json_t *areas = json_object(), *area;
+	uint64_t total = 0;
+	vec_each (entry, entries) {
+		area = json_object_get(areas, entry->area);
+		json_object_set_new(areas, entry->area,
+				    json_pack("{s:I, s:I}", "entries", (json_int_t)json_get_int(area, "entries") + 1,
+					      "bytes", (json_int_t)(json_get_int(area, "bytes") + entry->size)));
+		total += entry->size;
+	}
+	json_t *result = json_keep(
+		arena, json_pack("{s:o, s:I, s:o}", "dir", json_text(dir), "bytes", (json_int_t)total, "areas", areas));
+	if (invocation->settings.json) {
+		json_print(result);
+		return;
+	}
+	const char *name;
+	print_text("%s\n", dir);
+	json_object_foreach (areas, name, area)
+		print_text("  %-20s %10s in %d entries\n", name, format_size(arena, json_get_int(area, "bytes")),
+			   (int)json_get_int(area, "entries"));
+	print_text("  %-20s %10s\n", label, format_size(arena, total));
+}
+
+static int check(const struct invocation *invocation, const struct store *store)
+{
+	size_t damaged = store_check(store, invocation->settings.jobs);
+	if (invocation->settings.json)
+		json_print(json_keep(invocation->arena, json_pack("{s:o, s:I}", "dir", json_text(store->dir), "damaged",
+								  (json_int_t)damaged)));
+	else if (damaged)
+		print_text("dropped %zu damaged downloads; the next build fetches them again\n", damaged);
+	else
+		print_text("every download matches its hash\n");
+	return 0;
+}
+
+static int run(struct invocation *invocation, struct error *err)
+{
+	struct arena *arena = invocation->arena;
+	const struct strlist *operands = &invocation->arguments.operands;
+	const char *action = operands->len ? operands->items[0] : "show";
+	struct prune_policy policy;
+	if (!str_is(action, "show") && !str_is(action, "check") && !str_is(action, "prune"))
+		return error_set(err, ERR_INPUT, "unknown action '%s'; choose show, check or prune", action);
+	if (read_policy(&policy, &invocation->arguments, err) < 0)
+		return -1;
+	if (!str_is(action, "prune") && (policy.unused_since || policy.derived || policy.max_size != UINT64_MAX))
+		return error_set(err, ERR_INPUT, "'--older-than', '--max-size' and '--derived' go with 'cache prune'");
+
+	AUTO(arena) struct arena while_open = ARENA_INIT;
+	struct store store;
+	if (store_open(&store, &while_open, invocation->settings.cache, true, err) < 0)
+		return -1;
+	if (str_is(action, "check"))
+		return check(invocation, &store);
+	const char *dir = arena_str(arena, store.dir);
+	struct store_entries entries;
+	if (str_is(action, "show")) {
+		entries = store_list(arena, &store);
+		print_entries(invocation, dir, "total", &entries);
+		return 0;
+	}
+	arena_cleanup(&while_open);
+	if (store_prune(&entries, arena, dir, &policy, err) < 0)
+		return -1;
+	print_entries(invocation, dir, "removed", &entries);
+	return 0;
+}
+
+const struct command command_cache = {
+	.name = "cache",
+	.usage = "[show|check|prune]",
+	.summary = "show, check or prune the cache",
+	.options = options,
+	.max_operands = 1,
+	.run = run,
+};
