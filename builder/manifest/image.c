@@ -64,7 +64,7 @@ static int add_pair(struct manifest_reader *reader, const struct yaml_value *pla
 	if (!*pair.key || strpbrk(pair.key, "= \t\n"))
 		return reader_fail(reader, place, "'%s' cannot be a name in '%s'", pair.key, reader->key);
 	pairs_set(reader->arena, pairs, pair.key, pair.value);
-	return 0;
+	return reader_count_value(reader, place);
 }
 
 /* A mapping, or NAME=VALUE as Compose files have it. */

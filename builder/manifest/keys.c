@@ -11,6 +11,13 @@ int reader_fail_unknown(struct manifest_reader *reader, const struct yaml_value 
 	return error_hint(reader->err, "choose from: %s", strlist_join(reader->arena, known, ", "));
 }
 
+int reader_count_value(struct manifest_reader *reader, const struct yaml_value *value)
+{
+	if (++reader->values_read > MANIFEST_MAX_VALUES)
+		return reader_fail(reader, value, "the manifest passes the limit of %d values", MANIFEST_MAX_VALUES);
+	return 0;
+}
+
 const char *key_normalise(struct arena *arena, const char *text)
 {
 	char *name = arena_lower(arena, span_trim(span_of(text)));
@@ -90,13 +97,14 @@ int read_mapping(struct manifest_reader *reader, const struct yaml_value *value,
 		if (!map_put(arena, &given, name, entry->value))
 			return reader_fail(reader, entry->key, "duplicate key '%s'", entry->key->text);
 	}
+	const char *outer_key = reader->key;
 	for (const struct key *key = keys; key->name; key++) {
 		const struct yaml_value *member = map_get(&given, key->name);
-		struct manifest_reader inner = *reader;
-		inner.key = key->name;
-		if (member && !is_blank(member) && key->read(&inner, member, (char *)record + key->offset) < 0)
+		reader->key = key->name;
+		if (member && !is_blank(member) && key->read(reader, member, (char *)record + key->offset) < 0)
 			return -1;
 	}
+	reader->key = outer_key;
 	return 0;
 }
 
@@ -125,13 +133,14 @@ int read_pieces(struct manifest_reader *reader, const struct yaml_value *value, 
 		return -1;
 	struct strlist pieces = strlist_split(reader->arena, text, separators);
 	const char *rest = text;
+	bool on_one_line = !strchr(value->text, '\n');
 	vec_each (piece, &pieces) {
 		rest = strstr(rest, *piece);
 		struct yaml_value located = *value;
 		located.text = *piece;
-		if (!strchr(value->text, '\n'))
+		if (on_one_line)
 			located.column += rest - text;
-		if (read(reader, &located, field) < 0)
+		if (reader_count_value(reader, &located) < 0 || read(reader, &located, field) < 0)
 			return -1;
 		rest += strlen(*piece);
 	}
@@ -148,7 +157,7 @@ int read_text(struct manifest_reader *reader, const struct yaml_value *value, vo
 		return value->type == YAML_MAP ? error_hint(reader->err, "put quotes around text that holds ': '") : -1;
 	}
 	*(const char **)field = arena_span(reader->arena, span_trim(span_of(value->text)));
-	return 0;
+	return reader_count_value(reader, value);
 }
 
 int read_flag(struct manifest_reader *reader, const struct yaml_value *value, void *field)

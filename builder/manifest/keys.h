@@ -7,7 +7,8 @@ struct manifest_reader {
 	struct arena *arena;
 	struct manifest *manifest;
 	const char *key; /* the one being read */
-	bool foreign;	 /* see manifest_load_foreign */
+	size_t values_read;
+	bool foreign; /* see manifest_load_foreign */
 	struct error *err;
 };
 
@@ -29,6 +30,8 @@ struct key {
 /* "unknown WHAT 'word'", with the closest of `known` and a hint that lists them. */
 int reader_fail_unknown(struct manifest_reader *reader, const struct yaml_value *value, const char *what,
 			const char *word, const struct strlist *known);
+/* Fails past MANIFEST_MAX_VALUES. */
+MUST_CHECK int reader_count_value(struct manifest_reader *reader, const struct yaml_value *value);
 /* Lower case, with "-" for "_". */
 const char *key_normalise(struct arena *arena, const char *text);
 

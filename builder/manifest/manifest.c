@@ -3,6 +3,7 @@
 #include "builder/manifest/keys.h"
 #include "common/path.h"
 #include "common/text.h"
+#include <ctype.h>
 
 #define FIELD(member) offsetof(struct manifest, member)
 
@@ -40,20 +41,35 @@ static const struct key manifest_keys[] = {
 	{ 0 },
 };
 
-/* YAML forbids tabs in indentation. Where they are its only indentation their meaning is plain, so each becomes a
- * space, which keeps the columns in messages right. A mixture is left for the parser to refuse. */
-static struct span untab(struct arena *arena, struct span text)
+/* YAML forbids tabs in indentation. Where they are the only indentation below a key their meaning is plain, so each
+ * becomes a space, which keeps the columns in messages right. A mixture is left for the parser to refuse. */
+static void untab_block(char *block, size_t len)
 {
-	if (span_find(text, "\n "))
-		return text;
-	char *copy = arena_span(arena, text);
+	if (span_find((struct span){ block, len }, "\n "))
+		return;
 	bool indenting = true;
-	for (char *at = copy; *at; at++) {
+	for (char *at = block; at < block + len; at++) {
 		indenting = *at == '\n' || (indenting && strchr("\t-", *at));
 		if (indenting && *at == '\t')
 			*at = ' ';
 	}
-	return span_of(copy);
+}
+
+/* Undoes what editors and chat windows do to YAML, and moves nothing. */
+static struct span repair(struct arena *arena, struct span typed)
+{
+	char *text = arena_span(arena, text_plain_spaces(arena, typed)), *block = text;
+	for (char *line = text; *line; line += *line == '\n') {
+		if (str_starts(line, "```"))
+			*line = '#';
+		if (isalpha((unsigned char)*line)) {
+			untab_block(block, line - block);
+			block = line;
+		}
+		line = strchrnul(line, '\n');
+	}
+	untab_block(block, strlen(block));
+	return span_of(text);
 }
 
 static int parse_document(struct yaml_value **out, struct arena *arena, struct span bytes, const char *path,
@@ -62,7 +78,7 @@ static int parse_document(struct yaml_value **out, struct arena *arena, struct s
 	struct span text;
 	if (text_decode(&text, arena, bytes, err) < 0)
 		return error_wrap(err, "%s", path);
-	if (yaml_parse(out, arena, untab(arena, text_plain_spaces(arena, text)), path, err) < 0)
+	if (yaml_parse(out, arena, repair(arena, text), path, err) < 0)
 		return -1;
 	if ((*out)->type == YAML_EMPTY)
 		(*out)->type = YAML_MAP;

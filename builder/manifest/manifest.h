@@ -6,6 +6,9 @@
 
 #define MANIFEST_DEFAULT_BASE "debian:12"
 
+/* For a whole manifest, and for the packages of its requirements files. */
+enum { MANIFEST_MAX_VALUES = 20000 };
+
 struct copied_file {
 	const char *from, *to;
 };

@@ -6,6 +6,8 @@
 #include "common/file.h"
 #include "common/path.h"
 
+enum { LONGEST_REQUIREMENT = 1000 };
+
 static struct import import_for(const struct manifest_reader *reader)
 {
 	return (struct import){ reader->manifest, reader->arena, .keep_variables = reader->foreign,
@@ -23,7 +25,8 @@ static void add_piece(struct located_requirements *list, struct arena *arena, co
 	piece = span_trim(piece);
 	if (!piece.len)
 		return;
-	if (list->len && strchr("<>=!~", piece.data[0]) && !span_starts(piece, "~/")) {
+	bool continues = list->len && strchr("<>=!~", piece.data[0]) && !span_starts(piece, "~/");
+	if (continues && strlen(list->items[list->len - 1].text) < LONGEST_REQUIREMENT) {
 		struct yaml_value *last = &list->items[list->len - 1];
 		last->text = arena_printf(arena, "%s," SPAN_FORMAT, last->text, SPAN_ARGS(piece));
 	} else {
@@ -47,6 +50,8 @@ static int split_requirements(struct manifest_reader *reader, const struct yaml_
 		add_piece(field, reader->arena, value, (struct span){ start, at - start });
 		if (!*at)
 			return 0;
+		if (reader_count_value(reader, value) < 0)
+			return -1;
 		start = at + 1;
 		bracketed = to_line_end = false;
 	}
@@ -120,7 +125,8 @@ int read_as_of(struct manifest_reader *reader, const struct yaml_value *value, v
 	const char *text;
 	if (read_text(reader, value, &text) < 0)
 		return -1;
-	if (!manifest_parse_as_of(text, field))
+	struct strlist parts = strlist_split(reader->arena, text, "/");
+	if (!manifest_parse_as_of(strlist_join(reader->arena, &parts, "-"), field))
 		return reader_fail(reader, value, "'%s' is not a date of the form YYYY-MM-DD", text);
 	return 0;
 }

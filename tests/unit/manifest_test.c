@@ -108,6 +108,8 @@ static void spellings_mean_the_same(void **state)
 		{ "python: 3.10\rcuda: 12.8\r", "python: '3.10'\ncuda: '12.8'" },
 		{ "# caf\xe9\njit: No", "jit: false" },
 		{ "python:\t3.11\npackages:\n\t- a\n\t-\tb", "python: 3.11\npackages: [a, b]" },
+		{ "env:\n\tA: 1\npackages:\n  - a", "env: {A: 1}\npackages: [a]" },
+		{ "```yaml\nas-of: 2026/06/01\n```\n", "as-of: 2026-06-01" },
 		{ "packages:\n\xc2\xa0\xc2\xa0- a", "packages: [a]" },
 		{ "Python: py311\nas_of: 2026-06-01", "python: 3.11\nas-of: 2026-06-01" },
 		{ "python: Python 3.12.x", "python: 3.12" },
@@ -209,6 +211,12 @@ static void limits_are_enforced(void **state)
 	for (int level = 1; level < 40; level++)
 		buf_printf(&text, "x-%d: &a%d [*a%d, *a%d]\n", level, level, level - 1, level - 1);
 	assert_refused(buf_str(&text), "with its aliases written out, the document passes the limit of 16 MiB");
+
+	buf_resize(&text, 0);
+	buf_add_str(&text, GPUS "system:");
+	for (int i = 0; i < 100000; i++)
+		buf_add_str(&text, " git");
+	assert_refused(buf_str(&text), "the manifest passes the limit of 20000 values");
 
 	buf_resize(&text, 0);
 	while (text.len < 100000)

@@ -12,7 +12,7 @@
 #define BUNDLE_WHEELS "wheels"
 #define BUNDLE_FILES "files"
 
-enum { BUNDLE_FORMAT = 1, BUNDLE_MAX_FILES = 100000, BUNDLE_MAX_MEGABYTES = 4000, MEGABYTE = 1000000 };
+enum { BUNDLE_FORMAT = 1, BUNDLE_MAX_FILES = 10000, BUNDLE_MAX_MEGABYTES = 4000, MEGABYTE = 1000000 };
 
 /* A command, and how it went. */
 struct recorded_command {

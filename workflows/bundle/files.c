@@ -6,6 +6,9 @@
 #include "common/product.h"
 #include <sys/stat.h>
 
+/* Each takes two of a manifest's values. */
+enum { MAX_LOOSE_FILES = MANIFEST_MAX_VALUES / 4 };
+
 void capture_leave_out(struct capturing *capture, const char *format, ...)
 {
 	va_list args;
@@ -48,6 +51,10 @@ int capture_file(struct capturing *capture, const char *path, const char *to, co
 	struct stat status;
 	if (file_exists(copy) || !stat_inside(&status, capture->environment, path) || !S_ISREG(status.st_mode))
 		return 0;
+	if (bundle->manifest.files.len >= MAX_LOOSE_FILES) {
+		capture_leave_out(capture, "further files: no more than %d are packed one by one", MAX_LOOSE_FILES);
+		return 0;
+	}
 	if (file_is_secret(path)) {
 		capture_leave_out(capture, "%s: it may be a secret", path);
 		return 0;

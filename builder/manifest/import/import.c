@@ -23,7 +23,7 @@ static const char *conversion_for(const char *file)
 
 int import_file(struct import *import, const char *path)
 {
-	const char *file = path_base(path);
+	const char *file = arena_lower(import->arena, span_of(path_base(path)));
 	if (conversion_for(file)) {
 		error_format(import->err, ERR_INPUT, "the format of '%s' is not supported", file);
 		return error_hint(import->err, "%s gives a requirements file", conversion_for(file));
@@ -47,6 +47,9 @@ static const char *rebase_path(struct arena *arena, const char *path, const char
 int import_entry(struct import *import, struct strlist *list, const char *text, const char *dir, const char **name)
 {
 	struct arena *arena = import->arena;
+	if (list->len >= MANIFEST_MAX_VALUES)
+		return error_set(import->err, ERR_INPUT, "there are more requirements than the limit of %d",
+				 MANIFEST_MAX_VALUES);
 	const char *missing = NULL;
 	if (!import->keep_variables)
 		text = text_expand_variables(arena, text, &missing);
