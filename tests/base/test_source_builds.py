@@ -163,6 +163,22 @@ def test_a_build_cannot_hand_over_a_file_of_the_host(build, tmp_path):
     assert "did not leave exactly one wheel" in build(extensions=["./ours"], status=2)
 
 
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("-c a.cu", "-gencode=one -gencode=two -c a.cu"),
+        ("-arch=sm_80 a.cu", "-arch=sm_80 a.cu"),
+        ("-ptx a.cu", "-ptx a.cu"),
+    ],
+)
+def test_nvcc_gets_the_manifests_gpus_unless_it_is_given_others(envbuild, tmp_path, arguments, expected):
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/nvcc").symlink_to("/bin/echo")
+    command = ["/bin/sh", envbuild.checkout / "builder/extensions/nvcc.sh", *arguments.split()]
+    env = {"CUDA_HOME": str(tmp_path), "ENVBUILD_NVCC_FLAGS": "-gencode=one -gencode=two"}
+    assert subprocess.run(command, env=env, capture_output=True, text=True).stdout == f"{expected}\n"
+
+
 def test_a_git_source_is_locked_by_commit(build, workspace, envbuild, tmp_path):
     repository = tmp_path / "repository"
 

@@ -20,9 +20,11 @@ static const char *const usual_packages[] = {
 	"libgomp1",
 	"libstdc++6",
 	"zlib1g",
-	/* NCCL opens these for InfiniBand. */
+	/* NCCL and cuFile open these for InfiniBand. */
 	"ibverbs-providers",
 	"libibverbs1",
+	"librdmacm1",
+	"librdmacm1t64",
 };
 
 struct selection {
