@@ -107,9 +107,10 @@ static const char *gap_subject(const struct judgement *judgement, const struct g
 	struct arena *arena = judgement->verification->arena;
 	const struct object *object = gap->worst->object;
 	const char *subject = advice_subject(arena, object->owner, object->path);
-	if (judgement->partly_served && object->owner && gap->finding.files.len == 1)
-		return arena_printf(arena, "%s of %s", path_base(object->path), subject);
-	return subject;
+	if (!judgement->partly_served || !object->owner)
+		return subject;
+	return arena_printf(arena, "%s of %s", gap->finding.files.len == 1 ? path_base(object->path) : "A part",
+			    subject);
 }
 
 /* Says why code that looks close enough does not run. */
