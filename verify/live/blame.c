@@ -99,7 +99,7 @@ static void report_suspects(struct live *live, const json_t *outcomes, const jso
 	failure_recognise(live, &finding, what);
 	failure_add(live, finding, what);
 	if (finding.severity == SEVERITY_NOTE)
-		check_skip(live->verification, "the environment was not built for a GPU that is here");
+		check_skip(live->verification, FAILURE_NO_TARGET);
 }
 
 bool blame_ranks(struct live *live, const json_t *outcomes, const struct object *library)

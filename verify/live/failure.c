@@ -161,7 +161,9 @@ static bool names_same_cause(const struct finding *earlier, const struct finding
 
 static bool explains(const struct finding *earlier, const struct finding *finding, const char *evidence)
 {
-	if (earlier->severity > finding->severity && !earlier->ignored)
+	/* The static checks have weighed how much an optional file matters. */
+	bool same_optional_file = finding->severity != SEVERITY_ERROR && finding_names_file(earlier, finding->file);
+	if (earlier->severity > finding->severity && !earlier->ignored && !same_optional_file)
 		return false;
 	if (names_same_cause(earlier, finding))
 		return true;
@@ -175,37 +177,84 @@ static bool explains(const struct finding *earlier, const struct finding *findin
 	return same_package || finding_names_file(earlier, finding->file) || evidence_quotes(earlier, evidence);
 }
 
-void failure_add(struct live *live, struct finding finding, const char *evidence)
+static size_t add_or_confirm(struct live *live, struct finding finding, const char *evidence)
 {
 	struct report *report = live->verification->report;
-	vec_each (earlier, &report->findings) {
-		if (!explains(earlier, &finding, evidence))
-			continue;
-		if (!str_is(earlier->check, report->running_check))
-			strlist_add_once(live->arena, &earlier->confirmed_by, report->running_check);
-		return;
-	}
+	for (size_t i = 0; i < report->findings.len; i++)
+		if (explains(&report->findings.items[i], &finding, evidence))
+			return i;
 	report_add(report, finding);
+	return report->findings.len - 1;
+}
+
+static void confirm(struct live *live, size_t index)
+{
+	struct report *report = live->verification->report;
+	struct finding *finding = &report->findings.items[index];
+	if (!str_is(finding->check, report->running_check))
+		strlist_add_once(live->arena, &finding->confirmed_by, report->running_check);
+}
+
+void failure_add(struct live *live, struct finding finding, const char *evidence)
+{
+	confirm(live, add_or_confirm(live, finding, evidence));
+}
+
+static bool is_same_symptom(const struct symptom *known, const struct symptom *seen)
+{
+	bool same_gpu = known->gpu_index == seen->gpu_index;
+	return known->severity <= seen->severity &&
+	       ((known->of_the_gpu && same_gpu) || (str_is(known->detail, seen->detail) && known->sm == seen->sm));
+}
+
+static void add_symptom(struct live *live, struct symptom seen, struct finding finding, const char *evidence)
+{
+	const struct symptom *same = NULL;
+	bool on_another_gpu = true;
+	vec_each (known, &live->symptoms) {
+		if (!is_same_symptom(known, &seen))
+			continue;
+		same = known;
+		on_another_gpu &= known->gpu_index != seen.gpu_index;
+	}
+	seen.finding_index = same ? same->finding_index : add_or_confirm(live, finding, evidence);
+	struct finding *added = &live->verification->report->findings.items[seen.finding_index];
+	if (same && on_another_gpu && str_is(added->code, "host-problem"))
+		added->message = arena_printf(live->arena, "%s\nLikewise on GPU %d.", added->message, seen.gpu_index);
+	confirm(live, seen.finding_index);
+	vec_push(live->arena, &live->symptoms, seen);
+}
+
+static void add_failed_step(struct live *live, const struct job *job, const struct step *step, const char *subject,
+			    struct finding finding)
+{
+	const char *place = job->gpu ? arena_printf(live->arena, " on %s", live_gpu_label(live, job->gpu)) : "";
+	bool names_step = job->plain_step || !str_is(job->process.argv.items[0], live->probe);
+	finding.message =
+		arena_printf(live->arena, "%s failed%s%s: %s", subject,
+			     names_step ? arena_printf(live->arena, " at '%s'", step->name) : "", place, step->detail);
+	finding.sm = job->gpu ? job->gpu->gpu.sm : finding.sm;
+	if (!failure_recognise(live, &finding, step->detail))
+		failure_recognise(live, &finding, job->log);
+
+	/* A crash or a hang says the same words whatever caused it. */
+	struct symptom seen = {
+		.detail = step->cut_short ? arena_printf(live->arena, "%s %s", subject, step->detail) : step->detail,
+		.severity = finding.severity,
+		.sm = finding.sm,
+		.gpu_index = job->gpu ? job->gpu->index : -1,
+		.of_the_gpu = job->gpu && (str_is(finding.code, "host-problem") ||
+					   (str_is(finding.code, "kernel-failed") && !job->subject)),
+	};
+	add_symptom(live, seen, finding, arena_printf(live->arena, "%s\n%s", step->detail, job->log));
+	/* What did not run must not read as passed, even where it is nobody's fault. */
+	if (finding.severity == SEVERITY_NOTE)
+		check_skip(live->verification, FAILURE_NO_TARGET);
 }
 
 void failure_add_steps(struct live *live, const struct job *job, const char *subject, struct finding finding)
 {
-	const char *place = job->gpu ? arena_printf(live->arena, " on %s", live_gpu_label(live, job->gpu)) : "";
-	const char *previous_detail = NULL;
-	finding.sm = job->gpu ? job->gpu->gpu.sm : finding.sm;
-	vec_each (step, &job->steps) {
-		if (step->status != STEP_FAILED || str_is(step->detail, previous_detail))
-			continue;
-		previous_detail = step->detail;
-		struct finding seen = finding;
-		const char *evidence = arena_printf(live->arena, "%s\n%s", step->detail, job->log);
-		seen.message =
-			arena_printf(live->arena, "%s failed at '%s'%s: %s", subject, step->name, place, step->detail);
-		if (!failure_recognise(live, &seen, step->detail))
-			failure_recognise(live, &seen, job->log);
-		failure_add(live, seen, evidence);
-		/* What did not run must not read as passed, even where it is nobody's fault. */
-		if (seen.severity == SEVERITY_NOTE)
-			check_skip(live->verification, "the environment was not built for a GPU that is here");
-	}
+	vec_each (step, &job->steps)
+		if (step->status == STEP_FAILED)
+			add_failed_step(live, job, step, subject, finding);
 }

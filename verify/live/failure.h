@@ -2,6 +2,8 @@
 /* From what went wrong in a process to a finding, so that one cause stays one finding. */
 #include "verify/live/job.h"
 
+#define FAILURE_NO_TARGET "the environment was not built for a GPU that is here"
+
 /* Adds the finding, unless an earlier one already explains `evidence`, the process's own words: then that one is
  * marked as confirmed by the running check. */
 void failure_add(struct live *live, struct finding finding, const char *evidence);

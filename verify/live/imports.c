@@ -15,11 +15,20 @@ struct imports {
 	struct strlist need_gpu;
 };
 
-/* An optional object that cannot load is the static checks' to report, or to pass over. */
-static bool is_worth_loading(const struct object *object)
+static bool has_finding(const struct live *live, const struct object *object)
 {
-	return object->entry && object->owner && !object->foreign &&
-	       (object_is_required(object) || (object->need == NEED_OPTIONAL && object->loadable));
+	vec_each (finding, &live->verification->report->findings)
+		if (finding_names_file(finding, object->path))
+			return true;
+	return false;
+}
+
+/* The static checks pass over some optional objects that cannot load, such as the back end for an absent MPI. */
+static bool is_worth_loading(const struct live *live, const struct object *object)
+{
+	if (!object->entry || !object->owner || object->foreign || object->need == NEED_UNUSED)
+		return false;
+	return object_is_required(object) || object->loadable || has_finding(live, object);
 }
 
 static json_t *object_to_json(const struct object *object)
@@ -43,7 +52,7 @@ static json_t *make_plan(struct imports *imports)
 	struct live *live = imports->live;
 	json_t *objects = json_array(), *modules = json_object();
 	vec_each (object, &model_get(live->verification)->objects) {
-		if (!is_worth_loading(*object))
+		if (!is_worth_loading(live, *object))
 			continue;
 		map_put(live->arena, &imports->objects, (*object)->path, *object);
 		json_array_append_new(objects, object_to_json(*object));
@@ -143,6 +152,8 @@ static void read_outcomes(struct imports *imports, const struct job *job, json_t
 static void describe(struct imports *imports, json_t *disagreements)
 {
 	struct live *live = imports->live;
+	if (imports->objects.len == 0 && frameworks_installed(live).len == 0)
+		check_not_applicable(live->verification, "no package has a native object");
 	if (imports->need_gpu.len > 0 && imports->loaded == 0)
 		check_skip(live->verification, live->no_gpu);
 	const char *summary =

@@ -25,6 +25,15 @@ struct mapped_library {
 	const char *file, *version;
 };
 
+/* How a step failed, so that other steps which fail alike are not reported again. */
+struct symptom {
+	const char *detail;
+	enum severity severity;
+	int sm, gpu_index;
+	bool of_the_gpu; /* none of the environment's code took part, so all else on this GPU will fail too */
+	size_t finding_index;
+};
+
 struct live {
 	struct verification *verification;
 	struct arena *arena;
@@ -37,6 +46,7 @@ struct live {
 	/* What later checks would only find again. */
 	struct strlist failed_imports;
 	bool nccl_failed;
+	VEC(struct symptom) symptoms;
 
 	VEC(struct mapped_library) mapped;
 };

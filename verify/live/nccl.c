@@ -19,21 +19,24 @@ static const char *machine_identity(struct arena *arena)
 static json_t *make_offer(struct live *live, const struct object *library)
 {
 	bool shared = false, exclusive = false;
+	uint64_t memory = INT64_MAX;
 	vec_each (gpu, &live->gpus) {
 		shared |= gpu->shared;
 		exclusive |= gpu->exclusive;
+		memory = gpu->memory < memory ? gpu->memory : memory;
 	}
 	json_t *offer = json_pack("{s:i, s:b, s:b}", "gpus", library ? (int)live->gpus.len : 0, "shared", shared,
 				  "exclusive", exclusive);
+	json_object_set_new(offer, "memory", json_integer((json_int_t)memory));
 	json_set_str(offer, "machine", machine_identity(live->arena));
 	json_set_str(offer, "unable", library ? live->no_gpu : NO_LIBRARY);
 	return json_keep(live->arena, offer);
 }
 
-/* Yields {"total", "one-machine", "any-shared", RANK: {"first", "count"}}. */
+/* Yields {"total", "memory", "one-machine", "any-shared", RANK: {"first", "count"}}. */
 static json_t *make_plan(struct live *live, const json_t *offers)
 {
-	json_int_t offered = 0, total = 0;
+	json_int_t offered = 0, total = 0, memory = INT64_MAX;
 	const json_t *offer;
 	size_t index;
 	json_array_foreach (offers, index, offer)
@@ -49,12 +52,14 @@ static json_t *make_plan(struct live *live, const json_t *offers)
 		count = offered == 1 ? 2 : count;
 		machine = machine ?: json_get_str(offer, "machine");
 		one_machine &= str_is(machine, json_get_str(offer, "machine"));
+		memory = json_get_int(offer, "memory") < memory ? json_get_int(offer, "memory") : memory;
 		any_shared |= json_get_bool(offer, "shared");
 		json_object_set_new(plan, arena_printf(live->arena, "%d", live->cluster.members.items[index].rank),
 				    json_pack("{s:I, s:I}", "first", total, "count", count));
 		total += count;
 	}
 	json_object_set_new(plan, "total", json_integer(total));
+	json_object_set_new(plan, "memory", json_integer(memory));
 	json_object_set_new(plan, "one-machine", json_boolean(one_machine));
 	json_object_set_new(plan, "any-shared", json_boolean(any_shared));
 	return plan;
@@ -68,6 +73,7 @@ static struct rank_plan read_plan(const struct live *live, const json_t *plan, c
 		.first = (int)json_get_int(ours, "first"),
 		.count = library && live->gpus.len ? (int)json_get_int(ours, "count") : 0,
 		.total = (int)json_get_int(plan, "total"),
+		.least_memory = json_get_int(plan, "memory"),
 		.one_machine = json_get_bool(plan, "one-machine"),
 		.any_shared = json_get_bool(plan, "any-shared"),
 	};

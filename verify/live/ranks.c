@@ -7,12 +7,14 @@
 #include "verify/live/mapped.h"
 #include "verify/live/transport.h"
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdatomic.h>
 
 enum {
 	ID_BYTES = 128, /* of an ncclUniqueId */
 	LARGEST_BYTES = 256 << 20,
 	LARGEST_SHARED_BYTES = 4 << 20, /* ranks on one GPU take turns, so more would only be slow */
+	MEMORY_SHARE = 32,		/* a small GPU or a MIG slice must have room for NCCL itself */
 	ROUND_MICROSECONDS = 50000,
 	ROUND_SECONDS = 30,
 	MOST_WARNINGS = 2,
@@ -44,6 +46,12 @@ static const char *log_path(const struct live *live, int rank)
 	return arena_printf(live->arena, "%s/nccl-%d.log", live->folder, rank);
 }
 
+static uint64_t largest_message(const struct rank_plan *plan)
+{
+	uint64_t wanted = plan->any_shared ? LARGEST_SHARED_BYTES : LARGEST_BYTES;
+	return wanted < plan->least_memory / MEMORY_SHARE ? wanted : plan->least_memory / MEMORY_SHARE;
+}
+
 static void plan_rank(struct run *run, const struct rank_plan *plan, int offset, double deadline)
 {
 	struct live *live = run->live;
@@ -54,7 +62,7 @@ static void plan_rank(struct run *run, const struct rank_plan *plan, int offset,
 	job_add_argument(live, job, "%s", live->folder);
 	job_add_argument(live, job, "%d", rank);
 	job_add_argument(live, job, "%d", plan->total);
-	job_add_argument(live, job, "%d", plan->any_shared ? LARGEST_SHARED_BYTES : LARGEST_BYTES);
+	job_add_argument(live, job, "%" PRIu64, largest_message(plan));
 	job_add_argument(live, job, "%.0f", deadline * 1000);
 
 	pairs_set(live->arena, &job->env, "NCCL_DEBUG", "INFO");

@@ -5,6 +5,7 @@
 struct rank_plan {
 	const struct object *library;
 	int first, count, total; /* ours are first .. first + count - 1; there may be none */
+	uint64_t least_memory;	 /* of all their GPUs */
 	bool one_machine;	 /* all ranks can reach each other over loopback */
 	bool any_shared;	 /* some GPU has two ranks */
 };

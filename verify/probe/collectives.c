@@ -156,6 +156,7 @@ static double measure(const struct sweep *sweep, const struct operation *operati
 
 static void prepare_buffers(struct sweep *sweep, size_t count)
 {
+	rank_enter("filling its buffers");
 	sweep->host = floats_new(count);
 	for (size_t i = 0; i < count; i++)
 		sweep->host[i] = sent_by(sweep->rank.index, i);

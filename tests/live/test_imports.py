@@ -1,0 +1,106 @@
+"""The import check, on real extension modules."""
+
+import pytest
+from support.live import EXTENSION_SUFFIX, compile_extension, compile_library, loading_package
+
+
+def package(venv, name, init="from . import core\n", **extension):
+    module = compile_extension(venv.folder, "core", **extension)
+    venv.install(name, {f"{name}/__init__.py": init, f"{name}/core{EXTENSION_SUFFIX}": module})
+
+
+def test_every_extension_is_loaded(venv):
+    package(venv, "eager")
+    package(venv, "lazy", init="")
+    report = venv.verify(gpus=0)
+    assert report.status("imports") == "passed" and report.check("imports")["details"]["loaded"] == 2
+
+
+@pytest.mark.parametrize("init", ["from . import core\n", ""], ids=["with its package", "later"])
+@pytest.mark.parametrize(
+    "body, words",
+    [
+        ('fputs("last words", stderr); raise(SIGSEGV)', "crashed with SIGSEGV, after printing:\nlast words"),
+        ("_exit(0)", "ended the process with status 0"),
+        ('PyErr_SetString(PyExc_RuntimeError, "no licence"); return NULL', "raised RuntimeError: no licence"),
+    ],
+    ids=["crash", "exit", "exception"],
+)
+def test_a_failing_import_is_one_finding_and_spares_the_others(venv, init, body, words):
+    package(venv, "bad", init, body=body)
+    package(venv, "good")
+    report = venv.verify(status=1, gpus=0)
+    finding = report.only_error("import-failed")
+    assert finding["package"] == "bad" and words in finding["message"]
+    assert report.check("imports")["details"]["loaded"] == 1
+
+
+def test_a_hanging_import_ends_at_the_time_limit(venv):
+    package(venv, "stuck", body="signal(SIGTERM, SIG_IGN); fork(); for (;;) pause()")
+    report = venv.verify("--time-limit", 2, status=1, gpus=0)
+    assert "Importing stuck did not finish in 2 s" in report.only_error("import-failed")["message"]
+    assert venv.leftovers() == []
+
+
+def test_a_package_that_breaks_others_is_one_finding(venv):
+    package(venv, "base", init="raise ValueError('bad build')\n")
+    package(venv, "user", init="import base\n")
+    assert "bad build" in venv.verify(status=1, gpus=0).only_error("import-failed")["message"]
+
+
+def test_a_static_finding_is_confirmed_and_not_repeated(venv):
+    package(venv, "ours", body="absent()", declarations="void absent(void);")
+    report = venv.verify(status=1, gpus=0)
+    assert report.only_error("undefined-symbol")["confirmed-by"] == ["imports"]
+    assert report.status("imports") == "failed"
+
+
+def test_an_error_that_the_package_swallows_is_still_seen(venv):
+    library = compile_library(venv.folder / "_C.so", source="void absent(void); void f(void) { absent(); }")
+    init = "import ctypes\ntry:\n    ctypes.CDLL(__path__[0] + '/_C.so')\nexcept OSError:\n    pass\n"
+    venv.install("quiet", {"quiet/__init__.py": init, "quiet/_C.so": library})
+    (finding,) = venv.verify(gpus=0)["findings"]
+    assert (finding["code"], finding["confirmed-by"]) == ("undefined-symbol", ["imports"])
+
+
+def test_a_crash_that_no_file_shows_in_an_object_that_the_package_opens(venv):
+    source = "#include <stdlib.h>\n__attribute__((constructor)) static void start(void) { abort(); }"
+    venv.install("ours", loading_package("ours", compile_library(venv.folder / "libours.so", source=source)))
+    assert "SIGABRT" in venv.verify(status=1, gpus=0).only_error("import-failed")["message"]
+
+
+def test_an_optional_dependency_of_a_subpackage_is_no_fault(venv):
+    module = compile_extension(venv.folder, "core")
+    files = {
+        "ours/__init__.py": "",
+        "ours/plot/__init__.py": "import absent\n",
+        f"ours/plot/core{EXTENSION_SUFFIX}": module,
+    }
+    venv.install("ours", files)
+    assert venv.verify(gpus=0)["findings"] == []
+
+
+def test_a_package_that_wants_the_driver_is_not_blamed_for_its_absence(venv):
+    package(venv, "eager", init="raise RuntimeError('Found no NVIDIA driver on your system')\n")
+    report = venv.verify(gpus=0)
+    assert report.status("imports") == "skipped" and report["findings"] == []
+    venv.verify(status=1).only_error("import-failed")
+
+
+def test_the_framework_is_imported_once(venv):
+    count = venv.folder / "count"
+    library = compile_library(venv.folder / "libc10.so", source="void c10(void) {}")
+    init = f"import ctypes\nctypes.CDLL(__path__[0] + '/lib/libc10.so')\nopen({str(count)!r}, 'a').write('x')\n"
+    venv.install("torch", {"torch/__init__.py": init, "torch/lib/libc10.so": library})
+    source = "void c10(void); void use(void) { c10(); }"
+    user = compile_library(venv.folder / "libops.so", venv.folder / "libc10.so", source=source)
+    for name in ("vision", "audio"):
+        opens = "import torch, ctypes\nctypes.CDLL(__path__[0] + '/libops.so')\n"
+        venv.install(name, {f"{name}/__init__.py": opens, f"{name}/libops.so": user})
+    assert venv.verify_live({}, gpus=0).status("imports") == "passed"
+    assert count.read_text() == "x"
+
+
+def test_a_python_that_cannot_start(venv):
+    (venv.site / "bad.pth").write_text("import os; os.abort()\n")
+    assert "SIGABRT" in venv.verify(status=1, gpus=0).only_error("import-failed")["message"]
