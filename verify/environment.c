@@ -157,21 +157,42 @@ static void add_system_sites(struct environment *environment, const char *base)
 	add_sites_of_prefix(environment, base);
 }
 
-/* A line of a .pth file is a folder to import from, unless it is code. Editable installs use them. */
-static void add_path_files(struct environment *environment, const char *site)
+static void add_to_python_path(struct environment *environment, const char *dir)
+{
+	const char *real = real_path(environment, dir);
+	if (real)
+		strlist_add_once(environment->arena, &environment->python_path, real);
+}
+
+/* A line of a .pth file is a folder to import from, unless it is code. */
+static void read_path_file(struct environment *environment, const char *site, const char *text)
+{
+	struct strlist lines = strlist_split(environment->arena, text, "\n");
+	vec_each (line, &lines)
+		add_to_python_path(environment, path_absolute(environment->arena, site, *line));
+}
+
+/* setuptools' editable installs: MAPPING = {'ops': '/src/project/ops'} */
+static void read_editable_finder(struct environment *environment, const char *text)
+{
+	struct span mapping, path;
+	span_cut(span_of(text), "\nMAPPING", NULL, &mapping);
+	span_cut(mapping, "\n", &mapping, NULL);
+	while (span_cut(mapping, ": '", NULL, &mapping) && span_cut(mapping, "'", &path, &mapping))
+		add_to_python_path(environment, path_dir(environment->arena, arena_span(environment->arena, path)));
+}
+
+static void add_folders_named_in(struct environment *environment, const char *site)
 {
 	struct arena *arena = environment->arena;
 	struct strlist names = environment_list(environment, arena, site);
 	vec_each (name, &names) {
-		if (!str_ends(*name, ".pth"))
-			continue;
-		struct strlist lines = strlist_split(
-			arena, environment_read(environment, arena, path_join(arena, site, *name)) ?: "", "\n");
-		vec_each (line, &lines) {
-			const char *dir = real_path(environment, path_absolute(arena, site, *line));
-			if (dir)
-				strlist_add_once(arena, &environment->python_path, dir);
-		}
+		if (str_ends(*name, ".pth"))
+			read_path_file(environment, site,
+				       environment_read(environment, arena, path_join(arena, site, *name)));
+		else if (str_starts(*name, "__editable__") && str_ends(*name, "_finder.py"))
+			read_editable_finder(environment,
+					     environment_read(environment, arena, path_join(arena, site, *name)));
 	}
 }
 
@@ -211,7 +232,7 @@ static void describe_python(struct environment *environment)
 		add_system_sites(environment, base);
 	vec_each (site, &environment->sites) {
 		strlist_add_once(arena, &environment->python_path, *site);
-		add_path_files(environment, *site);
+		add_folders_named_in(environment, *site);
 	}
 }
 

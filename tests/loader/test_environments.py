@@ -2,6 +2,8 @@
 
 import json
 import os
+import shutil
+from pathlib import Path
 
 import pytest
 from support.elf import Library
@@ -77,3 +79,25 @@ def test_links_never_lead_out_of_the_tree(site, tmp_path):
 def test_a_python_that_cannot_start(site):
     site.write("/usr/bin/python3.11", Library(needs=["libpython3.11.so.1.0"]))
     assert site.only(MISSING)["file"] == "/usr/bin/python3.11"
+
+
+def test_an_editable_install_through_setuptools_finder(site):
+    broken(site, "/usr/src/project")
+    site.write(
+        f"{SITE}/__editable___ops_1_0_finder.py",
+        "import sys\nMAPPING: dict[str, str] = {'ops': '/usr/src/project/ops'}\n",
+    )
+    site.only(MISSING)
+
+
+def test_in_an_applications_folder_only_what_is_seen_to_load_is_required(site):
+    site.write("/app/build/libkernels.so", Library(needs=["libgone.so.1"]))
+    site.write("/app/.venv/lib/libother.so", Library(imports=["gone"]))
+    assert site.only("warning missing-library")["file"] == "/app/build/libkernels.so"
+    site.write("/app/main.py", "import ctypes\nkernels = ctypes.CDLL('build/libkernels.so')")
+    site.only(MISSING)
+
+
+def test_a_program_in_an_applications_folder(site):
+    site.write("/app/train", Path(shutil.which("true")).read_bytes())
+    assert "/app/train" in [finding["file"] for finding in site.findings() if finding["code"] == "missing-library"]

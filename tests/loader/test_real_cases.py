@@ -69,7 +69,7 @@ CASES = [
          forced="torch==2.6.0", run="import torchvision", fails_with="operator torchvision::nms does not exist"),
     Case("tilert-2.6", "tilert==0.1.3 torch==2.6.0", "undefined-symbol",
          ["_ZN3c108ListType3getERKNSt7__cxx11", "C++11 string ABI", "envbuild match tilert==0.1.3"],
-         run="import tilert", fails_with="undefined symbol: _Z", gpus=""),
+         run="import tilert", fails_with="undefined symbol: _Z", also="no-kernel-image"),
 
     Case("torch-2.8", "torch==2.8.0 torchvision==0.23.0 bitsandbytes==0.47.0 packaging",
          run="import torchvision, bitsandbytes"),
@@ -157,7 +157,7 @@ def add_driver_stub(root):
 def test_case(envbuild, case, root, request):
     folders = [f"/{folder.relative_to(root)}" for folder in root.glob("opt/shadow/nvidia/*/lib")]
     variables = ["--env", "LD_LIBRARY_PATH=" + ":".join(folders)] if folders else []
-    gpus = [f"--gpu={gpu}" for gpu in case.gpus.split(",") if gpu]
+    gpus = [f"--gpu={gpu}" for gpu in case.gpus.split(",")]
     verify = ["verify", root, "--static", "--driver", case.driver, *gpus, *variables]
     text = envbuild(*verify, status=None).stdout
     print(text)

@@ -119,6 +119,13 @@ static bool is_entry(const struct opener *opener, const struct object *object, b
 	return !map_has(needed, object_name(object)) && !map_has(needed, path_base(object->path));
 }
 
+static void start_program(struct opener *opener, struct object *program)
+{
+	struct entry entry = { .object = program, .package = opener->helper.package, .certainty = RUNS_MAYBE };
+	entry.loader = loader_start(&entry.load, opener->process->search, program->path);
+	vec_push(opener->helper.inventory->arena, opener->entries, entry);
+}
+
 void entries_open(struct entries *entries, struct inventory *inventory, struct package *package,
 		  const struct loader *python, const struct map *needed)
 {
@@ -128,7 +135,9 @@ void entries_open(struct entries *entries, struct inventory *inventory, struct p
 	vec_each (object, &package->objects) {
 		struct import_step step = { .object = *object };
 		bool mentioned = find_mention(&step.certainty, &plan, *object);
-		if (is_entry(&opener, *object, mentioned, needed))
+		if (package->application && (*object)->elf.program)
+			start_program(&opener, *object);
+		else if (is_entry(&opener, *object, mentioned, needed))
 			open_entry(&opener, loader_fork(opener.process), &step);
 	}
 }

@@ -67,7 +67,7 @@ static struct object *named_object(const struct package *package, const char *na
 {
 	struct object *found = NULL;
 	vec_each (object, &package->objects) {
-		if (!names_object(name, *object) || (*object)->other_python)
+		if (!names_object(name, *object) || (*object)->other_python || (*object)->elf.program)
 			continue;
 		if (found)
 			return NULL;

@@ -5,7 +5,7 @@
 #include "verify/loader/symbols.h"
 #include <dirent.h>
 
-enum { DEEPEST_FOLDER = 32, LONGEST_PLACEHOLDER = 1024 };
+enum { DEEPEST_FOLDER = 32, MOST_APPLICATION_FILES = 100000, LONGEST_PLACEHOLDER = 1024 };
 /* The order in which Python tries them. */
 enum { RANK_FOLDER, RANK_EXTENSION, RANK_SOURCE, RANK_FOR_OTHER_PYTHON };
 
@@ -14,6 +14,7 @@ struct place {
 	const char *dir;    /* at or below the root */
 	const char *prefix; /* of its modules' names: "" or "torch.nn."; NULL where nothing can be imported */
 	int depth;
+	bool application;
 };
 
 bool packages_have(const struct packages *packages, const struct package *package)
@@ -40,12 +41,14 @@ struct objects inventory_copies(const struct inventory *inventory, const char *n
 	return copies ? *copies : (struct objects){ 0 };
 }
 
-static struct package *package_for(struct inventory *inventory, const char *root, const char *path)
+static struct package *package_for(struct inventory *inventory, const struct place *place, const char *path)
 {
 	const struct distribution *owner = environment_owner(inventory->environment, path);
-	struct span name = span_of(owner ? owner->name : path + strlen(root) + strlen("/"));
-	if (!owner)
+	struct span name = span_of(owner ? owner->name : place->root);
+	if (!owner && !place->application) {
+		name.data = path + strlen(place->root) + strlen("/");
 		name.len = strcspn(name.data, "/.");
+	}
 	struct package *package = map_get_span(&inventory->packages, name);
 	if (!package) {
 		package = arena_new(inventory->arena, struct package);
@@ -53,6 +56,7 @@ static struct package *package_for(struct inventory *inventory, const char *root
 		map_put(inventory->arena, &inventory->packages, package->name, package);
 	}
 	package->owner = package->owner ?: owner;
+	package->application = place->application;
 	return package;
 }
 
@@ -75,13 +79,12 @@ static void add_source(struct inventory *inventory, const struct place *place, c
 	const char *name =
 		is_folder ? arena_span(arena, (struct span){ place->prefix, strlen(place->prefix) - 1 })
 			  : arena_printf(arena, "%s%.*s", place->prefix, (int)(strlen(file) - strlen(".py")), file);
-	struct module *module =
-		add_module(inventory, (struct module){ .name = name,
-						       .path = path,
-						       .package = package_for(inventory, place->root, path),
-						       .rank = is_folder ? RANK_FOLDER : RANK_SOURCE,
-						       .root = place->root,
-						       .is_folder = is_folder });
+	struct module *module = add_module(inventory, (struct module){ .name = name,
+								       .path = path,
+								       .package = package_for(inventory, place, path),
+								       .rank = is_folder ? RANK_FOLDER : RANK_SOURCE,
+								       .root = place->root,
+								       .is_folder = is_folder });
 	if (module)
 		vec_push(arena, &module->package->sources, module);
 }
@@ -152,7 +155,7 @@ static bool is_placeholder(const struct object *object)
 }
 
 /* NULL unless the file is new to the inventory. */
-static struct object *add_object(struct inventory *inventory, const char *root, const char *path)
+static struct object *add_object(struct inventory *inventory, const struct place *place, const char *path)
 {
 	struct object *object = object_open(inventory->store, path);
 	if (!object || is_placeholder(object) || str_ends(path_dir(inventory->arena, path), "/stubs"))
@@ -161,7 +164,7 @@ static struct object *add_object(struct inventory *inventory, const char *root, 
 	add_copy(inventory, object_name(object), object);
 	if (map_has(&inventory->files, object->path))
 		return NULL;
-	struct package *package = package_for(inventory, root, path);
+	struct package *package = package_for(inventory, place, path);
 	map_put(inventory->arena, &inventory->files, object->path, package);
 	vec_push(inventory->arena, &package->objects, object);
 	vec_push(inventory->arena, &inventory->objects, object);
@@ -170,22 +173,41 @@ static struct object *add_object(struct inventory *inventory, const char *root, 
 
 static void walk(struct inventory *inventory, const struct place *place);
 
+static bool holds(const struct inventory *inventory, const char *dir, const char *name)
+{
+	return environment_file(inventory->environment, path_join(inventory->arena, dir, name)) != NULL;
+}
+
+static bool is_worth_walking(const struct inventory *inventory, const struct place *inner)
+{
+	const struct environment *environment = inventory->environment;
+	const char *name = path_base(inner->dir);
+	if (inner->depth > DEEPEST_FOLDER || str_is(name, "__pycache__") ||
+	    strlist_has(&environment->python_path, inner->dir))
+		return false;
+	if (inner->application)
+		return name[0] != '.' && !holds(inventory, inner->dir, "bin/python3");
+	/* An editable install puts a whole project on the path, with its data and build folders. */
+	return inner->depth > 1 || strlist_has(&environment->sites, inner->root) ||
+	       (environment->prefix && path_is_under(inner->root, environment->prefix)) ||
+	       holds(inventory, inner->dir, "__init__.py");
+}
+
 static void visit_folder(struct inventory *inventory, const struct place *place, const char *name)
 {
-	struct arena *arena = inventory->arena;
-	const struct environment *environment = inventory->environment;
-	struct place inner = { place->root, path_join(arena, place->dir, name), NULL, place->depth + 1 };
-	if (place->depth == DEEPEST_FOLDER || str_is(name, "__pycache__") ||
-	    strlist_has(&environment->python_path, inner.dir))
-		return;
-	/* An editable install puts a whole project on the path, with its data and build folders. */
-	bool installed = environment->prefix && path_is_under(place->root, environment->prefix);
-	if (!place->depth && !installed && !str_ends(place->root, "-packages") && !str_ends(name, ".libs") &&
-	    !environment_file(environment, path_join(arena, inner.dir, "__init__.py")))
-		return;
+	struct place inner = { place->root, path_join(inventory->arena, place->dir, name), NULL, place->depth + 1,
+			       place->application };
 	if (place->prefix && !strpbrk(name, ".- "))
-		inner.prefix = arena_printf(arena, "%s%s.", place->prefix, name);
-	walk(inventory, &inner);
+		inner.prefix = arena_printf(inventory->arena, "%s%s.", place->prefix, name);
+	if (is_worth_walking(inventory, &inner))
+		walk(inventory, &inner);
+}
+
+static bool is_dynamic_program(struct inventory *inventory, const char *path)
+{
+	const char *host = environment_file(inventory->environment, path);
+	const struct object *object = host && access(host, X_OK) == 0 ? object_open(inventory->store, path) : NULL;
+	return object && object->elf.program && object->elf.interpreter;
 }
 
 static void visit_file(struct inventory *inventory, const struct place *place, const char *name)
@@ -193,10 +215,13 @@ static void visit_file(struct inventory *inventory, const struct place *place, c
 	if (place->prefix && str_ends(name, ".py")) {
 		add_source(inventory, place, name);
 	} else if (is_shared_object_name(name)) {
-		struct object *object =
-			add_object(inventory, place->root, path_join(inventory->arena, place->dir, name));
+		struct object *object = add_object(inventory, place, path_join(inventory->arena, place->dir, name));
 		if (object)
 			add_if_extension(inventory, place, name, object);
+	} else if (place->application && !strchr(name, '.')) {
+		const char *path = path_join(inventory->arena, place->dir, name);
+		if (is_dynamic_program(inventory, path))
+			add_object(inventory, place, path);
 	}
 }
 
@@ -222,12 +247,34 @@ static void walk(struct inventory *inventory, const struct place *place)
 	int count = host ? scandir(host, &entries, NULL, compare_names) : 0;
 	for (int i = 0; i < count; i++) {
 		AUTO(heap) struct dirent *entry = entries[i];
-		if (str_is(entry->d_name, ".") || str_is(entry->d_name, ".."))
+		if (str_is(entry->d_name, ".") || str_is(entry->d_name, "..") ||
+		    (place->application && ++inventory->application_files > MOST_APPLICATION_FILES))
 			continue;
 		if (is_folder(inventory, place, entry))
 			visit_folder(inventory, place, entry->d_name);
 		else
 			visit_file(inventory, place, entry->d_name);
+	}
+}
+
+/* What an image's author put beside the system: /app, /workspace. Not on a live machine, whose mounts may be anything.
+ */
+static void walk_applications(struct inventory *inventory)
+{
+	const struct environment *environment = inventory->environment;
+	struct arena *arena = inventory->arena;
+	if (str_is(environment->root, "/"))
+		return;
+	struct strlist system = strlist_split(arena,
+					      "bin boot dev etc gnu home lib lib32 lib64 libx32 media mnt nix opt proc "
+					      "root run sbin snap sys tmp usr var",
+					      " ");
+	struct strlist names = environment_list(environment, arena, "/");
+	vec_each (name, &names) {
+		const char *dir = path_join(arena, "/", *name);
+		struct place place = { .root = dir, .dir = dir, .prefix = "", .application = true };
+		if (!strlist_has(&system, *name) && is_worth_walking(inventory, &place))
+			walk(inventory, &place);
 	}
 }
 
@@ -237,11 +284,12 @@ void inventory_take(struct inventory *out, struct object_store *store)
 	*out = (struct inventory){ .arena = store->arena, .environment = environment, .store = store };
 	vec_each (root, &environment->python_path)
 		walk(out, &(struct place){ .root = *root, .dir = *root, .prefix = "" });
+	walk_applications(out);
 	/* A wheel's data files go outside the site, as MKL's libraries do. */
 	vec_each (distribution, &environment->distributions)
 		vec_each (file, &distribution->files)
 			if (!path_is_under(*file, distribution->site) && is_shared_object_name(path_base(*file)))
-				add_object(out, distribution->site, *file);
+				add_object(out, &(struct place){ distribution->site }, *file);
 	vec_each (entry, &out->modules) {
 		struct module *module = entry->value;
 		if (module->object && !module->object->other_python)

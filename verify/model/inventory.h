@@ -34,6 +34,7 @@ struct package {
 	struct objects objects;
 	struct modules sources; /* its modules in Python */
 	bool has_extensions;
+	bool application; /* a folder such as /app, where only what is seen to be loaded is surely in use */
 
 	/* For assistance.c, which works these out on first use. */
 	bool requirements_known, loaders_known;
@@ -50,6 +51,7 @@ struct inventory {
 	struct map files;     /* an object's path -> struct package */
 	struct map libraries; /* soname or file name -> struct objects */
 	struct objects objects;
+	size_t application_files;
 };
 
 void inventory_take(struct inventory *out, struct object_store *store);

@@ -81,8 +81,9 @@ static bool is_alternative_to(const struct entry *entry, const struct entry *cho
 		return loads(chosen) && !loads(entry);
 	if (entry->certainty == RUNS_ALWAYS)
 		return false;
-	/* _fa2 and _fa3 are two modules and not two builds of one, if both find all their libraries. */
-	if (entry->object->module && !misses(entry, NULL))
+	/* _fa2 and _fa3 are two modules, not two builds of one. Builds differ in the CUDA or framework that they need.
+	 */
+	if (!misses(entry, NULL) && (entry->object->module || (!loads(entry) && !entry->extends_host)))
 		return false;
 	return !loads(entry) || unfitness(chosen) < unfitness(entry);
 }
@@ -142,7 +143,7 @@ static enum need need_of(const struct entry *entry, const struct survey *survey,
 		return NEED_EXPECTED;
 	if (object->foreign && survey->has_native_file && !strstr(object->path, ".cpython-"))
 		return NEED_UNUSED;
-	if (is_backend(entry))
+	if (is_backend(entry) || entry->package->application)
 		return NEED_OPTIONAL;
 	/* Packages that extend a framework swallow the failure of their main library, and fail later and less clearly.
 	 */
