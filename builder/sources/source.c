@@ -6,10 +6,8 @@
 /* Downloads wait for the network more than for a processor. */
 enum { FEWEST_CONNECTIONS = 8 };
 
-extern const struct source source_pypi __attribute__((weak)), source_pytorch __attribute__((weak)),
-	source_find_links __attribute__((weak)), source_url __attribute__((weak)), source_local __attribute__((weak)),
-	source_git __attribute__((weak)), source_apt __attribute__((weak)), source_oci __attribute__((weak)),
-	source_conda_forge __attribute__((weak)), source_redist __attribute__((weak));
+extern const struct source source_pypi, source_pytorch, source_find_links, source_url, source_local, source_git,
+	source_apt, source_oci, source_conda_forge, source_redist;
 
 static const struct source *const sources[] = {
 	&source_pypi, &source_pytorch, &source_find_links, &source_url,		&source_local,
@@ -19,7 +17,7 @@ static const struct source *const sources[] = {
 static const struct source *find_source(const char *name)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
-		if (sources[i] && str_is(sources[i]->name, name))
+		if (str_is(sources[i]->name, name))
 			return sources[i];
 	return NULL;
 }
