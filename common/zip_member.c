@@ -1,13 +1,10 @@
 /* The content of one zip member, held to everything that the directory says of it. */
+#include "common/inflate.h"
 #include "common/zip_format.h"
 #include <libdeflate.h>
 #include <sys/param.h>
-#include <zlib.h>
 
 enum { CHUNK_SIZE = 256 << 10 };
-
-/* What inflate() reports in z_stream.data_type under Z_BLOCK. */
-enum { UNUSED_BITS = 63, IN_LAST_BLOCK = 64, BETWEEN_BLOCKS = 128 };
 
 struct extraction {
 	const struct zip *zip;
@@ -15,7 +12,6 @@ struct extraction {
 	int (*sink)(void *context, const void *data, size_t len, struct error *err);
 	void *context;
 	struct zip_stream stream;
-	unsigned char *input;
 	uint64_t consumed, produced;
 	uint32_t crc32;
 };
@@ -62,17 +58,19 @@ static int find_data(uint64_t *offset, const struct zip *zip, const struct zip_m
 	return 0;
 }
 
-static ssize_t read_chunk(struct extraction *job, struct error *err)
+static ssize_t read_chunk(void *context, void *data, size_t len, struct error *err)
 {
-	size_t len = MIN(CHUNK_SIZE, job->member->compressed_size - job->consumed);
-	if (zip_read_range(&job->zip->source, job->input, len, job->stream.offset + job->consumed, err) < 0)
+	struct extraction *job = context;
+	len = MIN(len, job->member->compressed_size - job->consumed);
+	if (zip_read_range(&job->zip->source, data, len, job->stream.offset + job->consumed, err) < 0)
 		return -1;
 	job->consumed += len;
 	return len;
 }
 
-static int deliver(struct extraction *job, const void *data, size_t len, struct error *err)
+static int deliver(void *context, const void *data, size_t len, struct error *err)
 {
+	struct extraction *job = context;
 	if (len > job->member->size - job->produced)
 		return error_set(err, ERR_INTEGRITY, "it is longer than its stated size");
 	job->produced += len;
@@ -82,60 +80,23 @@ static int deliver(struct extraction *job, const void *data, size_t len, struct 
 
 static int extract_stored(struct extraction *job, struct error *err)
 {
-	while (job->consumed < job->member->compressed_size) {
-		ssize_t len = read_chunk(job, err);
-		if (len < 0 || deliver(job, job->input, len, err) < 0)
+	AUTO(heap) char *chunk = xrealloc(NULL, CHUNK_SIZE);
+	for (ssize_t len; (len = read_chunk(job, chunk, CHUNK_SIZE, err)) != 0;) {
+		if (len < 0 || deliver(job, chunk, len, err) < 0)
 			return -1;
 	}
 	return 0;
 }
 
-static void inflater_cleanup(z_stream *inflater)
-{
-	inflateEnd(inflater);
-}
-
-static void note_block_boundary(struct extraction *job, const z_stream *inflater)
-{
-	if (!(inflater->data_type & BETWEEN_BLOCKS))
-		return;
-	uint64_t bit = (job->consumed - inflater->avail_in) * NBBY - (inflater->data_type & UNUSED_BITS);
-	if (inflater->data_type & IN_LAST_BLOCK)
-		job->stream.end_bit = bit;
-	else
-		job->stream.last_block_bit = bit;
-}
-
 static int extract_deflated(struct extraction *job, struct error *err)
 {
-	size_t capacity = MIN(CHUNK_SIZE - 1, job->member->size) + 1;
-	AUTO(heap) unsigned char *output = xrealloc(NULL, capacity);
-	AUTO(inflater) z_stream inflater = { .next_out = output, .avail_out = capacity };
-	if (inflateInit2(&inflater, -MAX_WBITS) != Z_OK)
-		BUG("zlib cannot start");
-
-	for (int status = Z_OK; status != Z_STREAM_END;) {
-		if (!inflater.avail_in) {
-			ssize_t len = read_chunk(job, err);
-			if (len < 0)
-				return -1;
-			inflater.next_in = job->input;
-			inflater.avail_in = len;
-		}
-		status = inflate(&inflater, Z_BLOCK);
-		if (status != Z_OK && status != Z_STREAM_END)
-			return error_set(err, ERR_INTEGRITY, "its deflate stream is damaged: %s",
-					 inflater.msg ? inflater.msg : "cut short");
-		note_block_boundary(job, &inflater);
-		if (inflater.avail_out && status != Z_STREAM_END)
-			continue;
-		if (deliver(job, output, capacity - inflater.avail_out, err) < 0)
-			return -1;
-		inflater.next_out = output;
-		inflater.avail_out = capacity;
-	}
-	if (job->consumed - inflater.avail_in != job->member->compressed_size)
+	struct inflate_marks marks;
+	if (inflate_stream(&marks, &(struct inflate_ends){ read_chunk, deliver, job }, err) < 0)
+		return -1;
+	if (howmany(marks.end_bit, NBBY) != job->member->compressed_size)
 		return error_set(err, ERR_INTEGRITY, "it has bytes after its deflate stream");
+	job->stream.last_block_bit = marks.last_block_bit;
+	job->stream.end_bit = marks.end_bit;
 	return 0;
 }
 
@@ -162,8 +123,7 @@ int zip_extract_stream(struct zip_stream *out, const struct zip *zip, const stru
 		       int (*sink)(void *context, const void *data, size_t len, struct error *err), void *context,
 		       struct error *err)
 {
-	AUTO(heap) unsigned char *input = xrealloc(NULL, MIN(CHUNK_SIZE, member->compressed_size) + 1);
-	struct extraction job = { .zip = zip, .member = member, .sink = sink, .context = context, .input = input };
+	struct extraction job = { .zip = zip, .member = member, .sink = sink, .context = context };
 	if (extract(&job, err) < 0)
 		return error_wrap(err, "zip entry '%s'", member->name);
 	*out = job.stream;

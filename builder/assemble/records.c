@@ -29,8 +29,8 @@ static struct expectation expectation_of(const struct assembly *assembly)
 	struct expectation expectation = manifest->verify;
 	expectation.gpus = manifest->gpus;
 	expectation.driver = manifest->driver;
-	expectation.cuda = assembly->lock->cuda;
-	expectation.nccl = assembly->lock->nccl;
+	expectation.cuda = manifest->cuda ?: assembly->lock->cuda;
+	expectation.nccl = manifest->nccl ?: assembly->lock->nccl;
 	expectation.framework = assembly->lock->framework;
 	expectation.jit = manifest->jit;
 	expectation.nvcc = strlist_has(&manifest->toolkit_parts, "nvcc");

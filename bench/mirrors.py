@@ -1,0 +1,150 @@
+"""The package sets, and the local mirrors that every tool installs them from."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import lzma
+import os
+import random
+import re
+import shutil
+import subprocess
+import zipfile
+from pathlib import Path
+from typing import Any
+
+from bench.server import PROJECT_PAGE
+
+SUITE = "bookworm"
+PYTHON = "3.11"
+
+# Manifests' keys. Each must keep its lock's versions in a mirror that also holds the others'.
+TORCH: dict[str, Any] = {"framework": "torch==2.11.0", "packages": ["idna==3.10"]}
+SMALL_CHANGE = {**TORCH, "packages": ["idna==3.9"]}
+NCCL_CHANGE = {**SMALL_CHANGE, "nccl": "2.29.7"}
+SECOND_MANIFEST = {**TORCH, "packages": ["torchvision==0.26.0"]}
+SMALL_FILES = {"packages": ["ansible==10.7.0", "botocore==1.35.99", "django==5.1.4", "plotly==5.24.1", "sympy==1.13.3"]}
+REAL_SETS = [TORCH, NCCL_CHANGE, SECOND_MANIFEST, SMALL_FILES]
+
+MADE_UP_PACKAGES = 500
+MADE_UP_FILES = 200
+
+
+def write_manifest(path: Path, keys: dict[str, Any]) -> Path:
+    path.write_text(json.dumps({"gpus": ["H100"], "base": "debian:12", **keys}))
+    return path
+
+
+def requirements_of(keys: dict[str, Any]) -> list[str]:
+    return [*filter(None, [keys.get("framework")]), *keys["packages"]]
+
+
+def made_up_set(count: int) -> dict[str, Any]:
+    return {"packages": [f"madeup{number}" for number in range(count)]}
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def link_or_copy(source: Path, destination: Path) -> None:
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    if destination.exists():
+        return
+    try:
+        os.link(source, destination)
+    except OSError:
+        shutil.copy(source, destination)
+
+
+def write_made_up_wheel(folder: Path, name: str) -> Path:
+    words = random.Random(name)
+    path = folder / name / f"{name}-1.0-py3-none-any.whl"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as wheel:
+        for number in range(MADE_UP_FILES):
+            lines = (f"value_{line} = {words.random()}\n" for line in range(words.randrange(100)))
+            wheel.writestr(f"{name}/part{number % 10}/module{number}.py", "".join(lines))
+        wheel.writestr(f"{name}-1.0.dist-info/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n")
+        wheel.writestr(f"{name}-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr(f"{name}-1.0.dist-info/RECORD", "")
+    return path
+
+
+def describe_wheel(path: Path) -> dict[str, Any]:
+    """Also writes its metadata beside it, as PEP 658 has it."""
+    with zipfile.ZipFile(path) as wheel:
+        metadata = wheel.read(next(name for name in wheel.namelist() if re.fullmatch(r"[^/]*info/METADATA", name)))
+    path.with_name(f"{path.name}.metadata").write_bytes(metadata)
+    content = path.read_bytes()
+    hashes = {"hashes": {"sha256": sha256(content)}, "core-metadata": {"sha256": sha256(metadata)}}
+    return {"filename": path.name, "url": path.name, "size": len(content), **hashes}
+
+
+def write_project_pages(index: Path) -> None:
+    for project in index.iterdir():
+        files = [describe_wheel(wheel) for wheel in sorted(project.glob("*.whl"))]
+        (project / PROJECT_PAGE).write_text(
+            json.dumps({"meta": {"api-version": "1.1"}, "name": project.name, "files": files})
+        )
+
+
+def filler_stanzas() -> str:
+    """This machine's package list under other names, so that the index takes as long to read as a real one."""
+    listing = subprocess.run(["apt-cache", "dumpavail"], check=True, capture_output=True, text=True).stdout
+    listing = re.sub(r"^(Essential|Priority|Provides): .*\n", "", listing, flags=re.MULTILINE)
+    return re.sub(r"^Package: ", "Package: filler-", listing, flags=re.MULTILINE)
+
+
+def describe_deb(path: Path) -> str:
+    control = subprocess.run(["dpkg-deb", "-f", path], check=True, capture_output=True, text=True).stdout
+    content = path.read_bytes()
+    return f"{control}Filename: pool/{path.name}\nSize: {len(content)}\nSHA256: {sha256(content)}\n\n"
+
+
+def write_apt_index(archive: Path) -> None:
+    arch = subprocess.run(["dpkg", "--print-architecture"], check=True, capture_output=True, text=True).stdout.strip()
+    plain = ("".join(map(describe_deb, sorted(archive.glob("pool/*.deb")))) + filler_stanzas()).encode()
+    packed = lzma.compress(plain, preset=2)
+    name = f"main/binary-{arch}/Packages"
+    suite = archive / "dists" / SUITE
+    (suite / name).parent.mkdir(parents=True, exist_ok=True)
+    (suite / f"{name}.xz").write_bytes(packed)
+    (suite / "Release").write_text(
+        f"Suite: {SUITE}\nCodename: {SUITE}\nArchitectures: {arch}\nComponents: main\n"
+        f"Date: Thu, 01 Jan 2026 00:00:00 UTC\nSHA256:\n"
+        f" {sha256(plain)} {len(plain)} {name}\n {sha256(packed)} {len(packed)} {name}.xz\n"
+    )
+
+
+def add_real_set(mirrors: Path, envbuild: Path, keys: dict[str, Any]) -> None:
+    """Downloads through the user's own cache and sources, and links the files from there."""
+    default_cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "envbuild"
+    cache = Path(os.environ.get("ENVBUILD_CACHE", default_cache))
+    manifest = write_manifest(mirrors / "set.yaml", keys)
+    subprocess.run([envbuild, "build", manifest, "--no-verify", "-o", mirrors / "out"], check=True)
+    shutil.rmtree(mirrors / "out")
+    for package in json.loads(manifest.with_suffix(".lock").read_text())["packages"]:
+        folder = "apt/pool" if package["source"] == "apt" else f"simple/{package['name']}"
+        link_or_copy(cache / "blobs" / package["sha256"], mirrors / folder / package["file"])
+
+
+def prepare(mirrors: Path, envbuild: Path) -> None:
+    """Does nothing if an earlier run left the same mirrors."""
+    stamp, contents = mirrors / "contents.json", json.dumps([REAL_SETS, MADE_UP_PACKAGES, MADE_UP_FILES])
+    if stamp.exists() and stamp.read_text() == contents:
+        return
+    shutil.rmtree(mirrors, ignore_errors=True)
+    mirrors.mkdir(parents=True)
+    for keys in REAL_SETS:
+        add_real_set(mirrors, envbuild, keys)
+    for name in made_up_set(MADE_UP_PACKAGES)["packages"]:
+        write_made_up_wheel(mirrors / "simple", name)
+    write_project_pages(mirrors / "simple")
+    write_apt_index(mirrors / "apt")
+    stamp.write_text(contents)
+
+
+def deb_names(mirrors: Path) -> list[str]:
+    return sorted({path.name.split("_")[0] for path in mirrors.glob("apt/pool/*.deb")})

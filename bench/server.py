@@ -1,0 +1,51 @@
+"""Serves a folder on loopback, with sendfile so that the server takes little from what is being measured."""
+
+from __future__ import annotations
+
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+PROJECT_PAGE = "index.json"
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    server: Server
+
+    def log_message(self, format: str, *arguments: object) -> None:
+        pass
+
+    def do_GET(self) -> None:
+        time.sleep(self.server.delay)
+        path = self.server.folder / unquote(urlsplit(self.path).path).lstrip("/")
+        is_page = path.is_dir()
+        if is_page:
+            path /= PROJECT_PAGE
+        found = ".." not in path.parts and path.is_file()
+        self.send_response(200 if found else 404)
+        self.send_header(
+            "Content-Type", "application/vnd.pypi.simple.v1+json" if is_page else "application/octet-stream"
+        )
+        self.send_header("Content-Length", str(path.stat().st_size if found else 0))
+        self.end_headers()
+        if found and self.command == "GET":
+            with path.open("rb") as file:
+                self.connection.sendfile(file)
+
+    do_HEAD = do_GET
+
+
+class Server(ThreadingHTTPServer):
+    """Runs until the process ends. Every answer waits `delay` seconds."""
+
+    request_queue_size = 256
+
+    def __init__(self, folder: Path, delay: float = 0) -> None:
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.folder, self.delay = folder, delay
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        threading.Thread(target=self.serve_forever, daemon=True).start()

@@ -1,0 +1,10 @@
+# `make bench` compares envbuild with its peers. BENCH passes rows and options: make bench BENCH='warm lock --rounds 5'
+BENCH ?=
+BENCH_DIR ?= $(BUILD)/bench
+
+.PHONY: bench
+bench:
+	@sh scripts/setup.sh $(TOOLS) build test bench
+	@$(SUBMAKE) all
+	PATH="$(abspath $(TOOLS))/bin:$$PATH:/usr/sbin:/sbin" \
+		$(TOOLS)/bin/python -m bench --envbuild $(BUILD)/envbuild --dir $(BENCH_DIR) $(BENCH)
