@@ -87,7 +87,7 @@ struct lock plan_environment(struct arena *arena, const struct lock *lock, const
 static int architecture_for(int sm, const char *cuda)
 {
 	for (int earlier = sm; earlier / 10 == sm / 10; earlier--)
-		if (cuda_compiles_for(cuda, earlier))
+		if (cuda_compiles_for(cuda, earlier) && cubin_runs_on(earlier, sm))
 			return earlier;
 	return sm;
 }

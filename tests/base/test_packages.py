@@ -37,7 +37,7 @@ def test_jit_needs_a_compiler_in_the_source(workspace, tmp_path):
     [
         ("libgl", 3, "did you mean 'libgl1'?"),
         ("libgl1=9", 3, "`system` needs 'libgl1=9', but the newest libgl1 is 1.6"),
-        ("libgl1/stable", 2, "'libgl1/stable' is not a package's name"),
+        ("libgl1/stable", 2, "'libgl1/stable' is not the name of a system package"),
     ],
 )
 def test_a_wrong_system_package_is_explained(workspace, tmp_path, asked, status, message):

@@ -22,6 +22,7 @@ static void gpus_are_served_by_what_nvcc_knows(void **state)
 	AUTO(arena) struct arena arena = ARENA_INIT;
 	assert_string_equal(architectures(&arena, "B300 A6000 H100 H200", "13.0"), "86 90 103");
 	assert_string_equal(architectures(&arena, "B300 B200", "12.8"), "100");
+	assert_string_equal(architectures(&arena, "L40S", "11.7"), "86");
 }
 
 static void a_built_wheel_can_be_carried_to_another_store(void **state)
