@@ -100,6 +100,8 @@ static void finish(struct capturing *capture)
 {
 	struct arena *arena = capture->arena;
 	struct bundle *bundle = capture->bundle;
+	vec_each (dir, &capture->fallback_path)
+		strlist_add_once(arena, &capture->library_path, *dir);
 	if (capture->library_path.len)
 		pairs_set(arena, &bundle->manifest.image.env, "LD_LIBRARY_PATH",
 			  strlist_join(arena, &capture->library_path, ":"));

@@ -19,9 +19,9 @@ struct capturing {
 	bool has_own_prefix;	     /* a venv or conda folder, and not /usr */
 	const struct redactor *redactor;
 	struct bundle *bundle;
-	uint64_t room;			       /* bytes that may still be packed */
-	bool unlocked;			       /* a source could not be reached, so the bundle gets no lock */
-	struct strlist library_path, preloads; /* for the rebuilt image */
+	uint64_t room; /* bytes that may still be packed */
+	bool unlocked; /* a source could not be reached, so the bundle gets no lock */
+	struct strlist library_path, fallback_path, preloads; /* for the rebuilt image; the second follows the first */
 	struct error *err;
 };
 

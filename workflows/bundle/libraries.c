@@ -11,6 +11,8 @@
 
 static const char DPKG_LISTS[] = "/var/lib/dpkg/info";
 
+enum { LARGE_LIBRARY = 20 * MEGABYTE };
+
 struct outside_library {
 	const struct object *object;
 	const char *search_dir; /* the entry of LD_LIBRARY_PATH that leads to it, or NULL */
@@ -180,6 +182,42 @@ static const char *place_of_dir(struct capturing *capture, struct pairs *places,
 	return pairs_get(places, dir);
 }
 
+/* A host's CUDA toolkit is often the very release that the wheels bring. */
+static const struct object *twin_in_packages(struct capturing *capture, const struct object *object)
+{
+	const struct model *model = model_get(&capture->survey);
+	vec_each (other, &model->objects)
+		if ((*other)->owner && (*other)->owner->dist_info &&
+		    str_is(path_base((*other)->path), object_name(object)) &&
+		    span_equal((*other)->bytes, object->bytes))
+			return *other;
+	return NULL;
+}
+
+static bool is_blamed(const struct capturing *capture, const struct object *object)
+{
+	vec_each (finding, &capture->survey.report->findings)
+		if (finding->severity != SEVERITY_NOTE &&
+		    (str_is(finding->file, object->path) || str_is(finding->library, object_name(object)) ||
+		     strstr(span_of(finding->message).data, object->path)))
+			return true;
+	return false;
+}
+
+/* Keeps the bundle small, where that cannot lose a finding. */
+static bool can_do_without(struct capturing *capture, const struct object *object)
+{
+	if (object->bytes.len < LARGE_LIBRARY || is_blamed(capture, object))
+		return false;
+	const struct object *twin = twin_in_packages(capture, object);
+	const char *place = twin ? capture_place_in_venv(capture, twin->path) : NULL;
+	if (place)
+		strlist_add_once(capture->arena, &capture->fallback_path, path_dir(capture->arena, place));
+	else if (!object_is_required(object))
+		capture_leave_out(capture, "%s: it is large, and only optional parts load it", object->path);
+	return place || !object_is_required(object);
+}
+
 static int pack_library(struct capturing *capture, struct pairs *places, const struct outside_library *library)
 {
 	struct arena *arena = capture->arena;
@@ -219,7 +257,8 @@ int capture_system(struct capturing *capture)
 		return -1;
 	struct pairs places = { 0 };
 	vec_each (library, &libraries)
-		if (!library->system_package && pack_library(capture, &places, library) < 0)
+		if (!library->system_package && !can_do_without(capture, library->object) &&
+		    pack_library(capture, &places, library) < 0)
 			return -1;
 	set_library_path(capture, &places);
 	return 0;

@@ -160,7 +160,7 @@ static void keep_run_paths(const struct repacking *repacking)
 		vec_each (dir, &dirs) {
 			const char *place = capture_place_in_venv(capture, *dir);
 			if (place && !str_is(place, *dir))
-				strlist_add_once(capture->arena, &capture->library_path, place);
+				strlist_add_once(capture->arena, &capture->fallback_path, place);
 		}
 	}
 }
