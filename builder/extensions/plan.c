@@ -83,11 +83,17 @@ struct lock plan_environment(struct arena *arena, const struct lock *lock, const
 	return environment;
 }
 
+/* Jetson's architectures lie between the others of their major, but take no code of theirs. */
+static bool stands_apart(int sm)
+{
+	return !cubin_runs_on(sm / 10 * 10, sm);
+}
+
 /* A toolkit that is older than the GPU serves it with code for an earlier GPU of the same major. */
 static int architecture_for(int sm, const char *cuda)
 {
-	for (int earlier = sm; earlier / 10 == sm / 10; earlier--)
-		if (cuda_compiles_for(cuda, earlier) && cubin_runs_on(earlier, sm))
+	for (int earlier = sm; cubin_runs_on(earlier, sm); earlier--)
+		if (cuda_compiles_for(cuda, earlier) && !stands_apart(earlier))
 			return earlier;
 	return sm;
 }
