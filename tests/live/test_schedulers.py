@@ -13,9 +13,10 @@ import pytest
 import yaml
 from support.live import Report, finish, free_port
 
+# The nodes are named by addresses, so that their names resolve on any machine.
 SLURM_CONF = """
 ClusterName=test
-SlurmctldHost={host}(127.0.0.1)
+SlurmctldHost={host}({address})
 SlurmctldPort={ports[0]}
 CommunicationParameters=NoInAddrAny,NoCtldInAddrAny
 SlurmUser={user}
@@ -32,13 +33,13 @@ SelectType=select/cons_tres
 SchedulerParameters=batch_sched_delay=0
 SlurmdParameters=config_overrides
 GresTypes=gpu
-NodeName=localhost NodeAddr=127.0.0.1 Port={ports[1]} Gres=gpu:1
-NodeName=node2 NodeAddr=127.0.0.2 Port={ports[2]} Gres=gpu:1
+NodeName=127.0.0.1 NodeAddr={address} Port={ports[1]} Gres=gpu:1
+NodeName=127.0.0.2 NodeAddr={address} Port={ports[2]} Gres=gpu:1
 PartitionName=all Nodes=ALL Default=YES
 """
 # Gives each node a GPU of its own, and the second a fault if one is asked for.
 TASK_PROLOG = """#!/bin/sh
-[ "$SLURMD_NODENAME" = node2 ] && echo "export STANDIN_FIRST_UUID=16" && echo "export STANDIN_FAULT=$NODE2_FAULT"
+[ "$SLURMD_NODENAME" = 127.0.0.2 ] && echo "export STANDIN_FIRST_UUID=16" && echo "export STANDIN_FAULT=$NODE2_FAULT"
 exit 0
 """
 
@@ -50,7 +51,7 @@ def require(*programs):
 
 
 def wait_until(condition, log):
-    deadline = time.monotonic() + 60
+    deadline = time.monotonic() + 30
     while not condition():
         assert time.monotonic() < deadline, log.read_text()
         time.sleep(0.1)
@@ -62,6 +63,7 @@ def slurm(tmp_path_factory):
     require("slurmctld", "slurmd", "srun", "munged")
     folder = tmp_path_factory.mktemp("slurm")
     settings = {"host": socket.gethostname().split(".")[0], "user": getpass.getuser(), "folder": folder}
+    settings["address"] = socket.gethostbyname(socket.gethostname())  # the only one that the daemons listen on
     (folder / "slurm.conf").write_text(SLURM_CONF.format(ports=[free_port() for _ in range(3)], **settings))
     (folder / "gres.conf").write_text("Name=gpu File=/dev/null\n")
     (folder / "prolog").write_text(TASK_PROLOG)
@@ -85,7 +87,7 @@ def slurm(tmp_path_factory):
         start("munged", "--foreground", "--force", *(f"--{flag}={folder}/munge.{name}" for flag, name in files.items()))
         wait_until((folder / "munge.socket").exists, log)
         start("slurmctld", "-D")
-        for node in ("localhost", "node2"):
+        for node in ("127.0.0.1", "127.0.0.2"):
             start("slurmd", "-D", "-N", node)
         wait_until(lambda: idle_nodes() == ["idle", "idle"], log)
         yield variables
@@ -105,7 +107,7 @@ def launch(venv, *command, status=0, **variables):
 def test_srun_gives_one_report_that_names_the_bad_node(slurm, nccl_venv):
     command = ["srun", "--nodes=2", nccl_venv.verifier, "--json"]
     report = Report(json.loads(launch(nccl_venv, *command, status=1, NODE2_FAULT="wrong-kernel", **slurm)))
-    assert report.only_error("kernel-failed")["node"] == "node2"
+    assert report.only_error("kernel-failed")["node"] == "127.0.0.2"
     assert report.status("nccl") == "passed" and report.check("nccl")["details"]["ranks"] == 2
 
 
