@@ -104,3 +104,8 @@ def test_the_framework_is_imported_once(venv):
 def test_a_python_that_cannot_start(venv):
     (venv.site / "bad.pth").write_text("import os; os.abort()\n")
     assert "SIGABRT" in venv.verify(status=1, gpus=0).only_error("import-failed")["message"]
+
+
+def test_a_module_that_only_wants_others_imported_first_is_a_note(venv):
+    package(venv, "ours", init="", body='PyErr_SetString(PyExc_ImportError, "unknown base type"); return NULL')
+    assert [finding["severity"] for finding in venv.verify(gpus=0)["findings"]] == ["note"]

@@ -84,6 +84,13 @@ static bool join_same_failure(struct imports *imports, const struct finding *fin
 	return false;
 }
 
+static enum severity severity_of(const json_t *event)
+{
+	if (json_get_bool(event, "out_of_turn"))
+		return SEVERITY_NOTE;
+	return json_get_bool(event, "required") ? SEVERITY_ERROR : SEVERITY_WARNING;
+}
+
 static void report_failure(struct imports *imports, const json_t *event)
 {
 	struct live *live = imports->live;
@@ -101,7 +108,7 @@ static void report_failure(struct imports *imports, const json_t *event)
 
 	struct finding finding = {
 		.code = "import-failed",
-		.severity = json_get_bool(event, "required") ? SEVERITY_ERROR : SEVERITY_WARNING,
+		.severity = severity_of(event),
 		.package = json_get_str(event, "package"),
 		.file = file,
 		.message = arena_printf(live->arena, "%s %s %s%s%s", module ? "Importing" : "Loading",

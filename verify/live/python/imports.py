@@ -40,9 +40,10 @@ class Node:
     required: bool = False
     dependencies: dict[str, str] = field(default_factory=dict)
     children: list[Node] = field(default_factory=list)
+    out_of_turn: bool = False
 
     def report(self, outcome: str, **facts: Any) -> None:
-        facts.setdefault("required", self.required)
+        facts.update(required=self.required, out_of_turn=self.out_of_turn)
         emit(outcome=outcome, module=self.module, file=self.file, package=self.package, **facts)
 
 
@@ -108,7 +109,7 @@ def load_extension(node: Node, module: str, file: str) -> None:
         if isinstance(error, (ImportError, AttributeError)):
             # If the file loads, the module may only be out of turn: its package imports others before it.
             open_library(file, {})
-            node.required = False
+            node.out_of_turn = True
         raise
 
 
