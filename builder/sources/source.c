@@ -1,5 +1,4 @@
 #include "builder/sources/source.h"
-#include "common/parallel.h"
 #include "common/path.h"
 #include "common/url.h"
 
@@ -53,37 +52,7 @@ int source_download(struct blob *out, struct arena *arena, const struct builder 
 	return -1;
 }
 
-struct fetch_queue {
-	const struct builder *builder;
-	const struct lock *lock;
-	VEC(struct locked_package) packages;
-};
-
-static int largest_first(const void *a, const void *b)
-{
-	const struct locked_package *first = a, *second = b;
-	return (first->size < second->size) - (first->size > second->size);
-}
-
-static int fetch_job(void *context, size_t index, struct error *err)
-{
-	const struct fetch_queue *queue = context;
-	AUTO(arena) struct arena arena = ARENA_INIT;
-	struct blob blob;
-	return source_fetch(&blob, &arena, queue->builder, queue->lock, &queue->packages.items[index], err);
-}
-
 int source_connections(const struct builder *builder)
 {
 	return builder->jobs == 1 || builder->jobs > FEWEST_CONNECTIONS ? builder->jobs : FEWEST_CONNECTIONS;
-}
-
-int source_fetch_all(const struct builder *builder, const struct lock *lock, struct error *err)
-{
-	AUTO(arena) struct arena arena = ARENA_INIT;
-	struct fetch_queue queue = { builder, lock };
-	vec_each (package, &lock->packages)
-		vec_push(&arena, &queue.packages, *package);
-	vec_sort(&queue.packages, largest_first);
-	return parallel_for(queue.packages.len, source_connections(builder), fetch_job, &queue, err);
 }

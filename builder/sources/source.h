@@ -12,8 +12,6 @@ struct source {
 /* From the store if it is there, else from the package's source. */
 MUST_CHECK int source_fetch(struct blob *out, struct arena *arena, const struct builder *builder,
 			    const struct lock *lock, const struct locked_package *package, struct error *err);
-/* Everything in the lock, in parallel and largest first. */
-MUST_CHECK int source_fetch_all(const struct builder *builder, const struct lock *lock, struct error *err);
 /* How many downloads run at once. */
 int source_connections(const struct builder *builder);
 

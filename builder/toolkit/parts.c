@@ -5,10 +5,8 @@
 #include "common/table.h"
 
 EMBED(built_in_parts, "data/toolkit-parts.txt")
-EMBED(built_in_users, "data/toolkit-users.txt")
 
 enum { COLUMN_PART, COLUMN_WHEEL, COLUMN_REDIST, COLUMN_CONDA, COLUMN_NEEDS, PART_COLUMNS };
-enum { COLUMN_FRAMEWORK, COLUMN_USES, USER_COLUMNS };
 
 static const struct table *parts_table(void)
 {
@@ -85,14 +83,6 @@ struct strlist toolkit_part_names(struct arena *arena)
 			strlist_add(arena, &names, arena_printf(arena, "%s-static", part.name));
 	}
 	return names;
-}
-
-struct strlist toolkit_parts_used_by(struct arena *arena, const char *framework)
-{
-	vec_each (row, table_get("toolkit-users.txt", built_in_users(), USER_COLUMNS))
-		if (str_is(row->items[COLUMN_FRAMEWORK], framework ? framework : "none"))
-			return words(arena, row->items[COLUMN_USES]);
-	return (struct strlist){ 0 };
 }
 
 const char *toolkit_part_wheel(struct arena *arena, const struct toolkit_part *part, const char *cuda)

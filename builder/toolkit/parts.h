@@ -16,8 +16,6 @@ bool toolkit_part_find(struct toolkit_part *out, struct arena *arena, const char
 bool toolkit_part_is_library(const struct toolkit_part *part);
 /* Each part's own name, and for libraries also with "-static". */
 struct strlist toolkit_part_names(struct arena *arena);
-/* The names of the parts that a framework (NULL: none) opens at run time. */
-struct strlist toolkit_parts_used_by(struct arena *arena, const char *framework);
 
 /* The part's wheel for a CUDA version, or NULL. */
 const char *toolkit_part_wheel(struct arena *arena, const struct toolkit_part *part, const char *cuda);

@@ -92,7 +92,7 @@ static struct part_selection start_selection(struct resolution *resolution)
 	return selection;
 }
 
-/* Libraries that nobody asked for by name come as wheels wherever there are any, since those need no other source. */
+/* The runtime alone comes as a wheel wherever there is one, since that needs no other source. */
 static const char *source_name(const struct manifest *manifest, const char *cuda)
 {
 	if (manifest->toolkit_from)
@@ -125,8 +125,9 @@ static int select_parts(const struct part_selection *selection, struct error *er
 	return 0;
 }
 
-/* An index that lacks these may still serve: the packages may bring their own, and verification will tell. */
-static int select_implied_parts(const struct part_selection *selection, struct error *err)
+/* `cuda` with no framework asks for the runtime. An index that lacks it may still serve: the packages may bring their
+ * own, and verification will tell. */
+static int select_runtime_alone(const struct part_selection *selection, struct error *err)
 {
 	struct resolution *resolution = selection->resolution;
 	size_t locked = resolution->lock->packages.len;
@@ -136,7 +137,7 @@ static int select_implied_parts(const struct part_selection *selection, struct e
 		return -1;
 	resolution->lock->packages.len = locked;
 	strlist_add(resolution->arena, &resolution->lock->notes,
-		    arena_printf(resolution->arena, "no CUDA libraries were added: %s", err->message));
+		    arena_printf(resolution->arena, "the CUDA runtime was not added: %s", err->message));
 	*err = ERROR_INIT;
 	return 0;
 }
@@ -179,11 +180,9 @@ int resolve_toolkit(struct resolution *resolution, struct error *err)
 		if (want(&selection, *name, true, err) < 0)
 			return -1;
 	bool named = selection.parts.len;
-	struct strlist used = toolkit_parts_used_by(resolution->arena, lock->framework);
-	vec_each (name, &used)
-		if ((lock->framework || manifest->cuda) && want(&selection, *name, true, err) < 0)
-			return -1;
-	if (selection.parts.len && (named ? select_parts : select_implied_parts)(&selection, err) < 0)
+	if (manifest->cuda && !lock->framework && want(&selection, "cudart", true, err) < 0)
+		return -1;
+	if (selection.parts.len && (named ? select_parts : select_runtime_alone)(&selection, err) < 0)
 		return -1;
 
 	struct toolkit_part part;

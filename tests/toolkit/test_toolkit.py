@@ -104,7 +104,7 @@ def channel(tmp_path):
     channel.add("cuda-cudart", "12.8.90", files=library)
     channel.add("cuda-cudart-dev", "12.8.90", files={f"{target}/include/cuda.h": ""}, depends=["cuda-cudart"])
     channel.add("cuda-cudart-static", "12.8.90", files={f"{target}/lib/libcudart_static.a": ""})
-    channel.add("cuda-driver-dev", "12.8.90", files={f"{target}/lib/stubs/libcuda.so": ""})
+    channel.add(f"cuda-driver-dev_{SUBDIR}", "12.8.90", files={f"{target}/lib/stubs/libcuda.so": ""})
     channel.add("cudatoolkit", "10.0.130", files={"lib/libcudart.so.10.0": "", "lib/libdevice.10.bc": ""})
     for version in ("14.3.0", "15.2.0"):
         gcc = {f"bin/x86_64-conda-linux-gnu-{name}": program() for name in ("gcc", "g++")}

@@ -123,7 +123,7 @@ static struct conda_record read_record(struct arena *arena, const json_t *entry)
 		.build = arena_str(arena, json_get_str(entry, "build")),
 		.sha256 = arena_str(arena, json_get_str(entry, "sha256")),
 		.license = arena_str(arena, json_get_str(entry, "license")),
-.size = json_get_int(entry, "size"),
+		.size = json_get_int(entry, "size"),
 		.build_number = json_get_int(entry, "build_number"),
 		.uploaded = timestamp > LAST_SECOND ? timestamp / 1000 : timestamp,
 		.discouraged = (features && *features) || json_array_size(json_object_get(entry, "track_features")),

@@ -141,8 +141,8 @@ static int lock_record(struct resolution *resolution, const struct conda_record 
 		.platform = str_is(record->subdir, "noarch") ? NULL : resolution->lock->platform->name,
 	};
 	if (record->license)
-pairs_set(arena, &package.details, "license", arena_str(arena, record->license));
-if (!package.sha256) {
+		pairs_set(arena, &package.details, "license", arena_str(arena, record->license));
+	if (!package.sha256) {
 		struct blob blob;
 		if (source_fetch(&blob, arena, resolution->builder, resolution->lock, &package, err) < 0)
 			return -1;

@@ -70,9 +70,9 @@ int redist_component_lock(struct locked_package *out, struct arena *arena, const
 		return error_set(err, ERR_INTEGRITY, "redistrib_%s.json gives no valid version, path and hash for '%s'",
 				 release->label, component);
 	out->file = path_base(out->path);
-const char *license = json_get_str(json_object_get(release->components, component), "license");
-if (license)
-pairs_set(arena, &out->details, "license", license);
+	const char *license = json_get_str(json_object_get(release->components, component), "license");
+	if (license)
+		pairs_set(arena, &out->details, "license", license);
 	if (!span_to_u64(span_of(json_get_str(archive, "size")), &out->size))
 		out->size = 0;
 	return 0;

@@ -1,0 +1,5 @@
+# Passes: newer-nvcc.yaml, with one CUDA for both.
+cuda: 13.0
+gpus: [T4]
+jit: false
+packages: [./newer-nvcc]

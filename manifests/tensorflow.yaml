@@ -1,0 +1,3 @@
+# TensorFlow with NVIDIA's libraries and XLA's ptxas and libdevice.
+framework: tensorflow
+gpus: [A100, H100]
