@@ -46,3 +46,15 @@ def test_schema_accepts_our_manifests_and_refuses_a_slip(envbuild, schema):
         jsonschema.validate(json.loads(json.dumps(yaml.safe_load(text), default=str)), schema)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"gpus": ["H100"], "package": ["numpy"]}, schema)
+
+
+def test_the_manual_lists_every_key_and_its_examples_are_read(envbuild, tmp_path, schema):
+    pages = "".join((envbuild.checkout / "docs" / name).read_text() for name in ("manifest.md", "sources.md"))
+    for key in keys_in(schema, []) | keys_in(schema, ["sources"]):
+        assert re.search(rf"(?m)^\| (`[a-z]+`, )?`{key}`", pages), key
+    examples = re.findall(r"(?s)```yaml\n(.*?)```", pages)
+    assert examples
+    for example in examples:
+        jsonschema.validate(yaml.safe_load(example), schema)
+        (tmp_path / "m.yaml").write_text(example)
+        envbuild("sources", "m.yaml")

@@ -284,3 +284,16 @@ def test_its_own_sources_are_used_only_with_consent(envbuild, built, tmp_path):
         shutil.rmtree(tmp_path / "cache")
         envbuild("reproduce", "bug.tar", "--allow-sources", *built, status=1)
         assert server.requests
+
+
+def test_the_machines_gpus_are_recorded(reporter, tmp_path):
+    tool = tmp_path / "tools/nvidia-smi"
+    tool.parent.mkdir()
+    tool.write_text(
+        '#!/bin/sh\ncase "$1" in\n*name*) echo "NVIDIA H200, 143771 MiB";;\n*driver*) echo 580.65.06;;\n'
+        'topo) echo "GPU0 X NV18";;\nesac\n'
+    )
+    tool.chmod(0o755)
+    host = reporter.capture("--static", PATH=f"{tool.parent}:/usr/bin:/bin")["host"]
+    assert (host["gpus"], host["driver"], host["topology"]) == ("NVIDIA H200, 143771 MiB", "580.65.06", "GPU0 X NV18\n")
+    assert "NV18" in (tmp_path / "bug.md").read_text()
