@@ -8,14 +8,14 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct arena storage;
 static struct map tables;
 
-static const char *user_data_dir(void)
+const char *table_user_dir(struct arena *arena)
 {
 	const char *dir = getenv("ENVBUILD_DATA");
 	if (dir && *dir)
 		return dir;
 	if ((dir = getenv("XDG_CONFIG_HOME")) && *dir)
-		return path_join(&storage, dir, "envbuild");
-	return (dir = getenv("HOME")) ? path_join(&storage, dir, ".config/envbuild") : NULL;
+		return path_join(arena, dir, "envbuild");
+	return (dir = getenv("HOME")) ? path_join(arena, dir, ".config/envbuild") : NULL;
 }
 
 static void add_rows(struct table *table, struct span text, size_t columns)
@@ -41,7 +41,7 @@ const struct table *table_get(const char *name, struct span built_in, size_t col
 	struct table *table = map_get(&tables, name);
 	if (!table) {
 		table = arena_new(&storage, struct table);
-		const char *dir = user_data_dir();
+		const char *dir = table_user_dir(&storage);
 		if (dir)
 			add_rows(table, span_of(file_read_optional(&storage, path_join(&storage, dir, name))), columns);
 		add_rows(table, built_in, columns);

@@ -68,14 +68,17 @@ void build_log_notes(const struct lock *lock)
 		log_info("note: %s", *note);
 }
 
-static int verify_build(struct report *out, struct arena *arena, const struct settings *settings, const char *dir,
-			const struct build_options *options, struct error *err)
+static int verify_build(struct report *out, struct arena *arena, const struct settings *settings,
+			const struct store *store, const char *dir, const struct build_options *options,
+			struct error *err)
 {
 	struct target target;
 	if (target_open(&target, arena, settings, dir, err) < 0)
 		return -1;
+	struct check_options check = options->check;
+	check.memory = store;
 	if (!options->no_verify)
-		return check_target(out, arena, settings, &target, &options->check, err);
+		return check_target(out, arena, settings, &target, &check, err);
 	*out = (struct report){ .arena = arena, .image = target.image };
 	verify_skip_static(out, "--no-verify was given");
 	verify_skip_live(out, "--no-verify was given");
@@ -94,6 +97,7 @@ int build_from_lock(struct report *out, struct arena *arena, const struct settin
 	build_log_notes(lock);
 	struct assemble_options assemble = { .dir = output.staging,
 					     .verifier = check_verifier_program(lock->platform),
+					     .earlier = output.held ? output.path : NULL,
 					     .recorded = lock };
 	if (!assemble.verifier.len)
 		log_info("note: the image has no envbuild-verify: this envbuild holds none for %s",
@@ -106,8 +110,9 @@ int build_from_lock(struct report *out, struct arena *arena, const struct settin
 	if (extensions_build(&built, &scratch, builder, lock, err) < 0 ||
 	    assemble_image(&assembled, &scratch, builder, &built, &assemble, err) < 0 ||
 	    sbom_write(sbom, builder->manifest, &built, rootfs, assembled.digest, err) < 0 ||
-	    verify_build(out, arena, settings, output.staging, options, err) < 0 ||
+	    verify_build(out, arena, settings, builder->store, output.staging, options, err) < 0 ||
 	    json_write(report, json_keep(&scratch, report_to_json(out)), err) < 0)
 		return -1;
-	return output_commit(&output, err);
+	log_debug("the build is verified");
+	return assembled.unchanged ? output_refresh(&output, err) : output_commit(&output, err);
 }

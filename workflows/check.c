@@ -3,6 +3,7 @@
 #include "common/log.h"
 #include "verify/live/launch.h"
 #include "workflows/match/match.h"
+#include "workflows/static_memory.h"
 
 EMBED(verifier_program, "envbuild-verify")
 
@@ -102,7 +103,9 @@ int check_target(struct report *out, struct arena *arena, const struct settings 
 					     .report = out,
 					     .time_limit = options->time_limit };
 	log_info("checking the files");
-	if (environment_open(&environment, arena, &target->location, err) < 0 || verify_static(&verification, err) < 0)
+	if (environment_open(&environment, arena, &target->location, err) < 0 ||
+	    (options->memory ? verify_static_once(&verification, options->memory, err)
+			     : verify_static(&verification, err)) < 0)
 		return -1;
 	log_debug("static checks done");
 	if (options->static_only) {

@@ -4,6 +4,7 @@
 #include "common/staged.h"
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 #define STAGING_PREFIX ".envbuild-staging-"
 
@@ -49,7 +50,7 @@ static void remove_abandoned(struct arena *arena, const char *parent)
 
 struct staging {
 	char *path;
-	int fd;
+	int fd, earlier_fd;
 };
 
 static void release_staging(void *resource)
@@ -57,6 +58,21 @@ static void release_staging(void *resource)
 	struct staging *staging = resource;
 	tree_discard(staging->path);
 	fd_cleanup(&staging->fd);
+	fd_cleanup(&staging->earlier_fd);
+}
+
+/* Waits for the lock on the folder at `path`; the build that had it may have put another folder there. -1 if there is
+ * none, or if it cannot be locked. */
+static int lock_folder(const char *path)
+{
+	for (;;) {
+		AUTO(fd) int fd = open_folder(path);
+		struct stat locked, current;
+		if (fd < 0 || flock(fd, LOCK_EX) < 0 || fstat(fd, &locked) < 0)
+			return -1;
+		if (stat(path, &current) == 0 && current.st_ino == locked.st_ino)
+			return take_fd(&fd);
+	}
 }
 
 int output_stage(struct output *out, struct arena *arena, const char *path, struct error *err)
@@ -78,11 +94,27 @@ int output_stage(struct output *out, struct arena *arena, const char *path, stru
 	staging->fd = open_folder(staging->path);
 	flock(staging->fd, LOCK_EX);
 	arena_defer(arena, release_staging, staging);
+	flock(parent_fd, LOCK_UN);
+	staging->earlier_fd = lock_folder(out->path);
+	out->held = staging->earlier_fd >= 0;
 	out->staging = path_join(arena, staging->path, "build");
 	return dir_make(out->staging, err);
 }
 
 int output_commit(const struct output *output, struct error *err)
 {
+	AUTO(fd) int lock = output->held ? -1 : lock_folder(output->path);
 	return build_check_output(output->path, err) < 0 ? -1 : dir_replace(output->staging, output->path, err);
+}
+
+int output_refresh(const struct output *output, struct error *err)
+{
+	AUTO(arena) struct arena arena = ARENA_INIT;
+	struct strlist names = dir_list(&arena, output->staging);
+	vec_each (name, &names) {
+		const char *fresh = path_join(&arena, output->staging, *name);
+		if (!str_is(*name, "rootfs") && dir_replace(fresh, path_join(&arena, output->path, *name), err) < 0)
+			return -1;
+	}
+	return 0;
 }

@@ -6,6 +6,7 @@
 #include "builder/assemble/rootfs.h"
 #include "builder/assemble/steps.h"
 #include "builder/assemble/venv.h"
+#include "common/file.h"
 #include "common/log.h"
 #include "common/parallel.h"
 #include "common/path.h"
@@ -54,6 +55,24 @@ static int write_image(const char **digest, const struct assembly *assembly, str
 					 &layers, err);
 }
 
+static const char *image_index(struct arena *arena, const char *dir)
+{
+	return file_read_optional(arena, path_join(arena, dir, "image/index.json"));
+}
+
+static int place_rootfs(bool *unchanged, const struct assembly *assembly, const char *earlier, struct error *err)
+{
+	struct arena *arena = assembly->arena;
+	const char *rootfs = path_join(arena, assembly->output, "rootfs");
+	const char *old = earlier ? path_join(arena, earlier, "rootfs") : NULL;
+	*unchanged = earlier && str_is(image_index(arena, earlier), image_index(arena, assembly->output)) &&
+		     rootfs_matches(old, assembly->tree, assembly->builder->jobs) && symlink(old, rootfs) == 0;
+	if (!*unchanged && rootfs_write(rootfs, assembly->tree, assembly->builder->jobs, err) < 0)
+		return -1;
+	log_debug("the rootfs is %s", *unchanged ? "unchanged" : "written");
+	return 0;
+}
+
 int assemble_image(struct assembled *out, struct arena *arena, const struct builder *builder, const struct lock *lock,
 		   const struct assemble_options *options, struct error *err)
 {
@@ -78,13 +97,11 @@ int assemble_image(struct assembled *out, struct arena *arena, const struct buil
 		return -1;
 	log_debug("the tree is merged");
 
-	if (rootfs_write(path_join(arena, options->dir, "rootfs"), assembly.tree, builder->jobs, err) < 0)
-		return -1;
-	log_debug("the rootfs is written");
 	if (options->rootfs_only)
-		return 0;
-	if (write_image(&out->digest, &assembly, plan, err) < 0)
+		return rootfs_write(path_join(arena, options->dir, "rootfs"), assembly.tree, builder->jobs, err);
+	if (write_image(&out->digest, &assembly, plan, err) < 0 ||
+	    bundle_write_config(options->dir, &assembly.config, err) < 0)
 		return -1;
 	log_debug("the image is written");
-	return bundle_write_config(options->dir, &assembly.config, err);
+	return place_rootfs(&out->unchanged, &assembly, options->earlier, err);
 }

@@ -5,6 +5,7 @@
 struct assemble_options {
 	const char *dir;      /* an empty folder that receives rootfs/, config.json and image/ */
 	struct span verifier; /* the envbuild-verify program; empty leaves it out */
+	const char *earlier;  /* an earlier build's folder, or NULL */
 	bool rootfs_only;
 	const struct lock *recorded; /* for /etc/envbuild, if not the lock that is assembled */
 };
@@ -13,6 +14,7 @@ struct assembled {
 	const char *digest; /* sha256:... of the image's manifest */
 	struct image_config config;
 	struct expectation expectation;
+	bool unchanged; /* `earlier` holds this very image and rootfs, so rootfs/ is only a symlink to its own */
 };
 
 /* Fetches what the store lacks while it unpacks the rest. */

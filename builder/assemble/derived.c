@@ -78,13 +78,13 @@ static bool is_before(struct timespec a, struct timespec b)
 	return a.tv_sec < b.tv_sec || (a.tv_sec == b.tv_sec && a.tv_nsec < b.tv_nsec);
 }
 
-bool derived_file_is_intact(const struct derived *entry, const char *path, struct derived_file expected)
+bool derived_file_is_intact(const struct derived *entry, const char *path, struct derived_file expected,
+			    struct stat *status)
 {
-	struct stat status;
-	if (lstat(path, &status) < 0 || status.st_mode != (S_IFREG | expected.mode) ||
-	    (uint64_t)status.st_size != expected.size || status.st_mtime != LAYER_MTIME)
+	if (lstat(path, status) < 0 || status->st_mode != (S_IFREG | expected.mode) ||
+	    (uint64_t)status->st_size != expected.size || status->st_mtime != LAYER_MTIME)
 		return false;
-	return is_before(status.st_ctim, entry->sealed) || content_matches(path, expected);
+	return is_before(status->st_ctim, entry->sealed) || content_matches(path, expected);
 }
 
 int derived_begin(struct derived *entry, struct error *err)

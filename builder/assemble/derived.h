@@ -25,7 +25,8 @@ MUST_CHECK int derived_claim(struct derived *entry, struct arena *arena, const s
 			     const char *key, struct error *err);
 /* False if the entry is absent or its index damaged. */
 bool derived_read_index(struct span *index, struct arena *arena, struct derived *entry);
-bool derived_file_is_intact(const struct derived *entry, const char *path, struct derived_file expected);
+bool derived_file_is_intact(const struct derived *entry, const char *path, struct derived_file expected,
+			    struct stat *status);
 /* Makes an empty `staging` folder, which the cleanup removes unless it was committed. */
 MUST_CHECK int derived_begin(struct derived *entry, struct error *err);
 /* Gives a finished file the mode and time by which an edit is noticed, and closes it. */

@@ -148,7 +148,8 @@ static bool load_layer(struct layer_digests *out, struct arena *arena, struct de
 	if (!derived_read_index(&index, arena, kept) || index.len != sizeof(*out))
 		return false;
 	memcpy(out, index.data, sizeof(*out));
-	if (derived_file_is_intact(kept, path, (struct derived_file){ out->size, out->crc32, BLOB_MODE }))
+	struct stat status;
+	if (derived_file_is_intact(kept, path, (struct derived_file){ out->size, out->crc32, BLOB_MODE }, &status))
 		return true;
 	log_warning("the cache's layer '%s' was changed, perhaps through an image that shares it; writing it again",
 		    path);

@@ -25,11 +25,6 @@ static int fail(const struct rootfs *rootfs, const struct node *node, struct err
 	return error_sys(err, ERR_DISK, "cannot create '%s%s'", rootfs->dir, node->facts.path);
 }
 
-static mode_t host_mode(const struct node *node)
-{
-	return unit_host_mode(&(struct archive_item){ .type = node->facts.type, .mode = node->facts.mode });
-}
-
 static int set_time(const struct rootfs *rootfs, const struct node *node, struct error *err)
 {
 	static const struct timespec times[] = { { .tv_nsec = UTIME_OMIT }, { .tv_sec = LAYER_MTIME } };
@@ -54,7 +49,7 @@ static int finish_dirs(const struct rootfs *rootfs, const struct node *dir, stru
 		if (!child->removed && child->facts.type == ENTRY_DIR && finish_dirs(rootfs, child, err) < 0)
 			return -1;
 	}
-	if (fchmodat(rootfs->fd, relative_path(dir), host_mode(dir), 0) < 0)
+	if (fchmodat(rootfs->fd, relative_path(dir), node_host_mode(dir), 0) < 0)
 		return fail(rootfs, dir, err);
 	return set_time(rootfs, dir, err);
 }
@@ -63,10 +58,10 @@ static int copy_file(const struct rootfs *rootfs, const struct node *node, struc
 {
 	AUTO(buf) struct buf path = BUF_INIT;
 	buf_printf(&path, "%s%s", rootfs->dir, node->facts.path);
-	int result =
-		node->unit
-			? file_copy(unit_file_path(node->unit, node->entry).text, path.data, host_mode(node), err)
-			: file_write(path.data, (struct span){ node->content, node->facts.size }, host_mode(node), err);
+	int result = node->unit ? file_copy(unit_file_path(node->unit, node->entry).text, path.data,
+					    node_host_mode(node), err)
+				: file_write(path.data, (struct span){ node->content, node->facts.size },
+					     node_host_mode(node), err);
 	return result < 0 ? -1 : set_time(rootfs, node, err);
 }
 

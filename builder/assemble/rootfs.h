@@ -4,3 +4,4 @@
 
 /* Makes `dir`. */
 MUST_CHECK int rootfs_write(const char *dir, const struct merged_tree *tree, int threads, struct error *err);
+bool rootfs_matches(const char *dir, const struct merged_tree *tree, int threads);

@@ -23,7 +23,7 @@ static void spell_child(struct buf *path, const struct node *dir, struct span na
 	buf_add_span(path, name);
 }
 
-static struct node *child_of(const struct merged_tree *tree, const struct node *dir, struct span name)
+struct node *tree_child(const struct merged_tree *tree, const struct node *dir, struct span name)
 {
 	AUTO(buf) struct buf path = BUF_INIT;
 	spell_child(&path, dir, name);
@@ -88,7 +88,7 @@ static struct node *walk_from(struct walk *walk, struct node *node, struct span 
 			node = dir->parent ? dir->parent : dir;
 			continue;
 		}
-		node = child_of(walk->tree, dir, name);
+		node = tree_child(walk->tree, dir, name);
 		if (node && node->facts.type == ENTRY_SYMLINK)
 			node = ++walk->links > MAX_SYMLINKS ? NULL : walk_from(walk, dir, span_of(node->facts.link));
 		if (walk->make_dirs && (!node || node->facts.type != ENTRY_DIR))
@@ -118,7 +118,7 @@ const struct node *tree_find(const struct merged_tree *tree, const char *path, b
 	if (follow || !*name || str_is(name, ".") || str_is(name, ".."))
 		return walk_to(unchanged, span_of(path), false);
 	const struct node *dir = walk_to(unchanged, parent_path(path), false);
-	return dir ? child_of(tree, dir, span_of(name)) : NULL;
+	return dir ? tree_child(tree, dir, span_of(name)) : NULL;
 }
 
 static bool holds_anything(const struct node *dir)
@@ -174,7 +174,7 @@ static void place(struct merged_tree *tree, struct part *part, const struct node
 	if (!name.len)
 		return;
 	struct node *dir = walk_to(tree, parent_path(model->facts.path), true);
-	struct node *old = child_of(tree, dir, name), *node = NULL;
+	struct node *old = tree_child(tree, dir, name), *node = NULL;
 	if (old && model->facts.type == ENTRY_DIR)
 		node = reuse_dir(tree, old, model, precedence);
 	else if (old && precedence == AS_PACKAGE && holds_anything(old))
@@ -228,7 +228,7 @@ static void apply_whiteouts(struct merged_tree *tree, const struct unit *layer)
 			continue;
 		}
 		span_eat(&name, WHITEOUT_PREFIX);
-		remove_node(tree, child_of(tree, dir, name));
+		remove_node(tree, tree_child(tree, dir, name));
 	}
 }
 
@@ -261,4 +261,9 @@ bool node_is_shipped(const struct node *node)
 	while (node->twin)
 		node = node->twin;
 	return !node->removed;
+}
+
+mode_t node_host_mode(const struct node *node)
+{
+	return unit_host_mode(&(struct archive_item){ .type = node->facts.type, .mode = node->facts.mode });
 }

@@ -45,6 +45,8 @@ MUST_CHECK int tree_merge(struct part **out, struct merged_tree *tree, const str
 /* Replaces whatever is at item->path with a node of `generated`. The tree borrows `content` and item->link. */
 void tree_generate(struct merged_tree *tree, const struct archive_item *item, const char *content);
 const struct node *tree_find(const struct merged_tree *tree, const char *path, bool follow);
+struct node *tree_child(const struct merged_tree *tree, const struct node *dir, struct span name);
+mode_t node_host_mode(const struct node *node);
 /* Whether the node's layer holds it. One that was replaced by its twin stays, so that a package's layer does not
  * depend on which others share its empty __init__.py. */
 bool node_is_shipped(const struct node *node);

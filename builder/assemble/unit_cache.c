@@ -64,6 +64,8 @@ static bool read_index(struct unit *unit, struct span rest)
 		if (!take_bytes(&rest, entry, sizeof(*entry)) || !take_string(&rest, unit->arena, &entry->item.path) ||
 		    !take_string(&rest, unit->arena, &entry->item.link))
 			return false;
+		if (entry->number >= header.entry_count)
+			return false;
 		if (entry->item.type != ENTRY_SYMLINK)
 			entry->item.link = NULL;
 	}
@@ -77,22 +79,33 @@ static bool read_index(struct unit *unit, struct span rest)
 	return rest.len == 0;
 }
 
+static bool check_file(ino_t *inode, struct unit *unit, const struct unit_entry *entry, const struct derived *kept)
+{
+	struct derived_file expected = { entry->item.size, entry->crc32, unit_host_mode(&entry->item) };
+	struct stat status;
+	if (!derived_file_is_intact(kept, unit_file_path(unit, entry).text, expected, &status)) {
+		log_warning("the cache's copy of '%s' was changed, perhaps through a rootfs that shares it; "
+			    "unpacking %s again",
+			    entry->item.path, unit->name);
+		return false;
+	}
+	*inode = status.st_ino;
+	unit->device = status.st_dev;
+	return true;
+}
+
 static bool load(struct unit *unit, struct derived *kept)
 {
 	AUTO(arena) struct arena scratch = ARENA_INIT;
 	struct span index;
 	if (!derived_read_index(&index, &scratch, kept) || !read_index(unit, index))
 		return false;
+	ino_t *inodes = arena_array(unit->arena, ino_t, unit->entries.len);
 	vec_each (entry, &unit->entries) {
-		struct derived_file expected = { entry->item.size, entry->crc32, unit_host_mode(&entry->item) };
-		if (entry->item.type != ENTRY_FILE ||
-		    derived_file_is_intact(kept, unit_file_path(unit, entry).text, expected))
-			continue;
-		log_warning("the cache's copy of '%s' was changed, perhaps through a rootfs that shares it; unpacking "
-			    "%s again",
-			    entry->item.path, unit->name);
-		return false;
+		if (entry->item.type == ENTRY_FILE && !check_file(&inodes[entry->number], unit, entry, kept))
+			return false;
 	}
+	unit->inodes = inodes;
 	return true;
 }
 

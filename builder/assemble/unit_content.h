@@ -27,6 +27,10 @@ struct unit {
 	struct map notes;
 	uint64_t size; /* of all files */
 
+	/* Of the files that were found intact in the store, by number. NULL if they were written just now. */
+	ino_t *inodes;
+	dev_t device;
+
 	/* Only while unpacking. */
 	int threads;
 	struct map indexes; /* path -> size_t *, for hard links */

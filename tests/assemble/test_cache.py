@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import tempfile
 
 import pytest
@@ -86,3 +87,45 @@ def test_an_output_on_another_filesystem_gets_copies(project, first):
         pytest.skip("there is no second filesystem")
     with tempfile.TemporaryDirectory(dir="/dev/shm") as elsewhere:
         assert project.build(output=f"{elsewhere}/out").check().digest == first.digest
+
+
+def test_an_unchanged_rootfs_is_left_in_place(project, first):
+    before = first.rootfs.stat().st_ino
+    shutil.rmtree(first.image / "blobs")
+    (first.folder / "sbom.json").unlink()
+    again = project.build(output="first").check()
+    assert again.rootfs.lstat().st_ino == before and (first.folder / "sbom.json").exists()
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "touch extra",
+        "rm usr/bin/dash",
+        "cp usr/bin/dash copy && echo more >>copy && mv copy usr/bin/dash",
+        "ln -sfn elsewhere opt/venv/bin/python",
+        "echo more >>opt/venv/pyvenv.cfg",
+        "chmod 700 opt/venv/pyvenv.cfg",
+        "chmod 700 opt/venv",
+        "mv opt ../../moved && ln -s ../../moved opt",
+    ],
+)
+def test_any_change_to_a_rootfs_is_undone_by_the_next_build(project, first, command):
+    subprocess.run(command, shell=True, cwd=first.rootfs, check=True)
+    project.build(output="first").check()
+
+
+def test_static_results_are_reused_only_for_the_same_image_and_tables(project, envbuild):
+    def reused(**env):
+        done = envbuild("build", project.manifest, "--static", "--json", env={"ENVBUILD_DEBUG": 1, **env})
+        outcomes.append([done.json["findings"], [(check["name"], check["status"]) for check in done.json["checks"]]])
+        return "static checks of this image are known" in done.stderr
+
+    outcomes = []
+    project.write(jit=False)
+    assert [reused(), reused()] == [False, True] and outcomes[0] == outcomes[1]
+    (project.folder / "data").mkdir()
+    (project.folder / "data/gpus.txt").write_text("# nothing yet\n")
+    assert not reused(ENVBUILD_DATA=project.folder / "data")
+    project.write(jit=False, gpus=["A100"])
+    assert not reused()
