@@ -36,37 +36,6 @@ static bool find_table(struct span *table, struct span bytes, bool ends_file)
 	return start > bytes.data && (ends_file || end + 1 < bytes.data + bytes.len);
 }
 
-struct head {
-	struct buf bytes;
-	size_t wanted;
-	size_t next_search; /* 0: we want only the first bytes, and no table */
-	struct span table;
-	bool found, enough;
-};
-
-static void head_cleanup(struct head *head)
-{
-	buf_cleanup(&head->bytes);
-}
-
-static int collect_head(void *context, const void *data, size_t len, struct error *err)
-{
-	struct head *head = context;
-	buf_add(&head->bytes, data, len);
-	bool complete = head->bytes.len >= head->wanted;
-	if (head->next_search && (complete || head->bytes.len >= head->next_search)) {
-		head->found = find_table(&head->table, buf_span(&head->bytes), false);
-		head->next_search = head->bytes.len + head->bytes.len / 4;
-	}
-	head->enough = head->found || complete;
-	return head->enough ? error_set(err, ERR_INPUT, "stopped early") : 0;
-}
-
-static int read_head(struct head *head, const struct zip *zip, const struct zip_member *member, struct error *err)
-{
-	return zip_extract(zip, member, collect_head, head, err) < 0 && !head->enough ? -1 : 0;
-}
-
 /* Where the loaded parts of the file lie. */
 struct layout {
 	uint64_t first_end, last_start;
@@ -78,7 +47,7 @@ static struct layout read_layout(struct span bytes)
 	struct layout layout = { 0 };
 	Elf64_Ehdr header;
 	Elf64_Phdr segment;
-	if (bytes.len < sizeof(header))
+	if (bytes.len < sizeof(header) || !elf_has_magic(bytes))
 		return layout;
 	memcpy(&header, bytes.data, sizeof(header));
 	struct span segments = span_slice(bytes, header.e_phoff, header.e_phnum * sizeof(segment));
@@ -93,15 +62,47 @@ static struct layout read_layout(struct span bytes)
 	return layout;
 }
 
-static int search_head(struct buf *out, const struct zip *zip, const struct zip_member *member,
-		       const struct layout *layout, struct error *err)
+struct head {
+	struct buf bytes;
+	struct layout layout;
+	bool even_if_patched;
+	size_t next_search;
+	struct span table;
+	bool found, enough;
+};
+
+static void head_cleanup(struct head *head)
 {
-	AUTO(head) struct head head = { .wanted = MIN(layout->first_end, (uint64_t)LARGEST_PART), .next_search = 1 };
-	if (read_head(&head, zip, member, err) < 0)
+	buf_cleanup(&head->bytes);
+}
+
+static int collect_head(void *context, const void *data, size_t len, struct error *err)
+{
+	struct head *head = context;
+	buf_add(&head->bytes, data, len);
+	if (head->bytes.len < HEADERS_SIZE)
+		return 0;
+	head->layout = read_layout(buf_span(&head->bytes));
+	head->enough = head->bytes.len >= MIN(head->layout.first_end, (uint64_t)LARGEST_PART) ||
+		       (head->layout.last_was_appended && !head->even_if_patched);
+	if (head->enough || head->bytes.len >= head->next_search) {
+		head->found = find_table(&head->table, buf_span(&head->bytes), false);
+		head->next_search = head->bytes.len + head->bytes.len / 8;
+	}
+	head->enough |= head->found;
+	return head->enough ? error_set(err, ERR_INPUT, "stopped early") : 0;
+}
+
+static int search_head(struct buf *out, struct head *head, const struct zip *zip, const struct zip_member *member,
+		       struct error *err)
+{
+	if (zip_extract(zip, member, collect_head, head, err) < 0 && !head->enough)
 		return -1;
-	if (head.found)
-		buf_add_span(out, head.table);
-	return head.found ? STRING_TABLE_FOUND : STRING_TABLE_ELSEWHERE;
+	if (!elf_has_magic(buf_span(&head->bytes)))
+		return STRING_TABLE_NOT_ELF;
+	if (head->found)
+		buf_add_span(out, head->table);
+	return head->found ? STRING_TABLE_FOUND : STRING_TABLE_ELSEWHERE;
 }
 
 /* Makes `compressed` the last `len` bytes of the entry, reading only those that it lacks. */
@@ -143,14 +144,12 @@ static int search_tail(struct buf *out, const struct zip *zip, const struct zip_
 
 int string_table_read(struct buf *out, const struct zip *zip, const struct zip_member *member, struct error *err)
 {
-	AUTO(head) struct head headers = { .wanted = HEADERS_SIZE };
-	if (read_head(&headers, zip, member, err) < 0)
-		return -1;
-	if (!elf_has_magic(buf_span(&headers.bytes)))
-		return STRING_TABLE_NOT_ELF;
-	struct layout layout = read_layout(buf_span(&headers.bytes));
-	int result = (layout.last_was_appended ? search_tail : search_head)(out, zip, member, &layout, err);
+	AUTO(head) struct head head = { 0 };
+	int result = search_head(out, &head, zip, member, err);
 	if (result == STRING_TABLE_ELSEWHERE)
-		result = (layout.last_was_appended ? search_head : search_tail)(out, zip, member, &layout, err);
-	return result;
+		result = search_tail(out, zip, member, &head.layout, err);
+	if (result != STRING_TABLE_ELSEWHERE || !head.layout.last_was_appended)
+		return result;
+	AUTO(head) struct head longer = { .even_if_patched = true };
+	return search_head(out, &longer, zip, member, err);
 }

@@ -99,7 +99,12 @@ static int record_stack(const struct stack *stack, const struct stack_search *se
 
 static struct file_rules rules_of(const struct resolution *resolution)
 {
-	return (struct file_rules){ .target = python_target_of(resolution->lock), .as_of = resolution->options.as_of };
+	return (struct file_rules){
+		.target = python_target_of(resolution->lock),
+		.as_of = resolution->as_of_without_cooldown,
+		.cooldown_from = resolution->options.cooldown_from,
+		.current = resolution->options.current,
+	};
 }
 
 int resolve_packages(struct resolution *resolution, struct error *err)

@@ -3,10 +3,6 @@
 #include "common/log.h"
 #include "common/project_name.h"
 
-#pragma weak resolve_interpreter
-#pragma weak resolve_toolkit
-#pragma weak resolve_build_tools
-
 static const struct {
 	const char *name;
 	int (*run)(struct resolution *resolution, struct error *err);
@@ -40,6 +36,7 @@ int resolve_manifest(struct lock *out, struct arena *arena, const struct builder
 	*out = (struct lock){ .request = manifest_request(arena, manifest), .platform = manifest->image.platform };
 	struct resolution resolution = { arena, builder, *options, out };
 	resolution.options.as_of = earlier_cutoff(manifest->as_of, options->as_of);
+	resolution.as_of_without_cooldown = resolution.options.as_of;
 
 	/* What the tables alone rule out is refused before any index is read. */
 	if ((manifest->cuda || manifest->framework) &&
@@ -47,8 +44,10 @@ int resolve_manifest(struct lock *out, struct arena *arena, const struct builder
 		return -1;
 	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
 		log_debug("resolving %s", steps[i].name);
-		if (steps[i].run && steps[i].run(&resolution, err) < 0)
+		if (steps[i].run(&resolution, err) < 0)
 			return -1;
+		/* The first step is the base, which the cooldown spares. */
+		resolution.options.as_of = earlier_cutoff(resolution.options.as_of, options->cooldown_from);
 	}
 	lock_sort(out);
 	return 0;

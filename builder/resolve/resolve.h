@@ -6,6 +6,8 @@ struct resolve_options {
 	const struct lock *previous;	 /* its versions are kept where they still fit; or NULL */
 	struct strlist upgrade_packages; /* except these */
 	int64_t as_of;			 /* as in the manifest; the earlier of the two counts */
+	int64_t cooldown_from;	    /* like as_of, but not for the base, whose security updates should flow; or 0 */
+	const struct lock *current; /* its Python packages are exempt from the cooldown, but not preferred; or NULL */
 };
 
 /* Whether `upgrade_packages` has this name, in any spelling. */
@@ -18,8 +20,9 @@ MUST_CHECK int resolve_manifest(struct lock *out, struct arena *arena, const str
 struct resolution {
 	struct arena *arena;
 	const struct builder *builder;
-	struct resolve_options options; /* as_of already merged */
+	struct resolve_options options; /* as_of already merged, after the base with the cooldown too */
 	struct lock *lock;
+	int64_t as_of_without_cooldown;
 };
 
 /* Sets base, base_date, glibc and gcc, and python and python_executable if the base's own serves. */

@@ -3,10 +3,10 @@
 #include "common/dotted.h"
 
 /* A rank is ordered by the interpreter's tags, then by the platform's, as pip orders them. Each stays below this. */
-enum { RANK_STEP = 1000 };
+enum { RANK_STEP = 2000 };
 
 enum { PLATFORM_ANY = 1, PLATFORM_PLAIN_LINUX, PLATFORM_MANYLINUX };
-enum { PYTHON_GENERIC = 1, PYTHON_NO_ABI, PYTHON_STABLE_ABI, PYTHON_OWN_ABI };
+enum { PYTHON_GENERIC = 1, PYTHON_STABLE_ABI, PYTHON_OWN_ABI };
 enum { FIELDS_WITHOUT_BUILD = 5, FIELDS_WITH_BUILD = 6 };
 
 bool wheel_name_parse(struct wheel_name *out, struct arena *arena, const char *file)
@@ -77,17 +77,19 @@ static bool python_3_minor(struct span tag, const char *implementation, int *min
 static int python_tag_rank(struct span python, struct span abi, const struct python_target *target)
 {
 	int own = dotted_part(target->python, 1), minor, abi_minor;
+	int just_below_own = 2 * own - 1; /* where "py3" and "cp311-none" stand among the minor versions */
 	bool no_abi = span_is(abi, "none");
 	if (python_3_minor(python, "py", &minor))
-		return no_abi && minor <= own ? PYTHON_GENERIC * RANK_STEP + (minor < 0 ? own - 1 : minor) : 0;
+		return no_abi && minor <= own ? PYTHON_GENERIC * RANK_STEP + (minor < 0 ? just_below_own : 2 * minor)
+					      : 0;
 	if (!python_3_minor(python, "cp", &minor) || minor < 0 || minor > own)
 		return 0;
 	if (span_is(abi, "abi3"))
-		return PYTHON_STABLE_ABI * RANK_STEP + minor;
+		return PYTHON_STABLE_ABI * RANK_STEP + 2 * minor;
 	if (minor != own)
 		return 0;
 	if (no_abi)
-		return PYTHON_NO_ABI * RANK_STEP;
+		return PYTHON_STABLE_ABI * RANK_STEP + just_below_own;
 	if (span_ends(abi, "m")) /* up to Python 3.7 */
 		abi.len--;
 	return python_3_minor(abi, "cp", &abi_minor) && abi_minor == own ? PYTHON_OWN_ABI * RANK_STEP : 0;

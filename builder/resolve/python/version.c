@@ -42,9 +42,9 @@ static bool eat_suffix(struct span *rest, const char *word, uint64_t *number)
 	eat_separator(&after);
 	if (!span_eat(&after, word))
 		return false;
-	struct span numbered = after;
-	eat_separator(&numbered);
-	*rest = eat_number(&numbered, "", number) ? numbered : after;
+	eat_separator(&after);
+	eat_number(&after, "", number);
+	*rest = after;
 	return true;
 }
 

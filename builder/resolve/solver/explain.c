@@ -16,7 +16,7 @@ struct topic {
 	const char *package;
 	VEC(struct claim) demands, defects;
 	size_t asker_count;
-	bool unmet;
+	bool unmet, contested;
 };
 
 static bool same_claim(const struct incompatibility *a, const struct incompatibility *b)
@@ -57,9 +57,9 @@ static void add_claim(struct arena *arena, struct map *topics, const struct inco
 	if (!claim) {
 		size_t count = fact->package ? fact->package->labels.len : 0;
 		claim = vec_push(arena, claims, (struct claim){ fact, term_empty(arena, fact->package, count) });
+		topic->asker_count += new_asker;
 	}
 	term_add(&claim->candidates, fact->candidate);
-	topic->asker_count += new_asker;
 	topic->unmet |= fact->unmet;
 }
 
@@ -172,9 +172,17 @@ static void write_obstacles(struct buf *out, const struct solver *solver, const 
 	}
 }
 
-static bool is_contested(const struct topic *topic)
+/* Where no two packages disagree, one contradicts itself, and every topic is told in full. */
+static void mark_contested(const struct map *topics)
 {
-	return topic->asker_count > 1 || topic->unmet || topic->defects.len;
+	bool any = false;
+	vec_each (entry, topics) {
+		struct topic *topic = entry->value;
+		topic->contested = topic->asker_count > 1 || topic->unmet || topic->defects.len;
+		any |= topic->contested;
+	}
+	vec_each (entry, topics)
+		((struct topic *)entry->value)->contested |= !any;
 }
 
 /* How a package that is not itself the trouble came to be involved. */
@@ -192,16 +200,26 @@ static bool is_worth_telling(const struct topic *topic)
 	return fact->package || fact->requirement->asker;
 }
 
+/* The sharpest dispute leads. */
+static int compare_topics(const void *a, const void *b)
+{
+	const struct topic *first = ((const struct map_entry *)a)->value,
+			   *second = ((const struct map_entry *)b)->value;
+	return (int)second->asker_count - (int)first->asker_count ?: second->unmet - first->unmet ?: strcmp(first->package, second->package);
+}
+
 void solver_explain(struct solver *solver, struct error *err)
 {
 	struct map topics = gather_topics(solver->arena, solver->failure);
+	mark_contested(&topics);
+	vec_sort(&topics, compare_topics); /* from here on only a list */
 	AUTO(buf) struct buf text = BUF_INIT;
 	size_t sentences = 0;
-	for (size_t i = topics.len; i-- > 0;) {
-		struct topic *topic = topics.items[i].value;
+	vec_each (entry, &topics) {
+		struct topic *topic = entry->value;
 		vec_sort(&topic->demands, compare_claims);
 		vec_sort(&topic->defects, compare_claims);
-		if (!is_contested(topic) || sentences++ >= MOST_SENTENCES)
+		if (!topic->contested || sentences++ >= MOST_SENTENCES)
 			continue;
 		buf_printf(&text, text.len ? "\n  as for '%s': " : "no version of '%s' fits: ", topic->package);
 		if (!topic->demands.len)
@@ -209,11 +227,9 @@ void solver_explain(struct solver *solver, struct error *err)
 		write_demands(&text, solver->arena, topic);
 		write_obstacles(&text, solver, topic);
 	}
-	if (!text.len)
-		buf_add_str(&text, "the requirements contradict each other");
 	vec_each (entry, &topics) {
 		const struct topic *topic = entry->value;
-		if (is_contested(topic) || !is_worth_telling(topic) || sentences++ >= MOST_SENTENCES)
+		if (topic->contested || !is_worth_telling(topic) || sentences++ >= MOST_SENTENCES)
 			continue;
 		buf_add_str(&text, "\n  ");
 		write_background(&text, solver->arena, topic);

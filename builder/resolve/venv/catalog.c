@@ -103,15 +103,17 @@ static int download_and_describe(void *context, struct arena *arena, struct erro
 	const struct project_file *file = job->file;
 	const struct store *store = job->catalog->builder->store;
 	struct source_project *project = &job->description.project;
-	if (file->is_wheel) {
-		project->requirements_known = true;
-		return conclude_description(job, arena,
-					    remote_wheel_metadata(&project->metadata, arena, store, file, err), err);
-	}
-	struct blob blob;
-	if (store_download(&blob, arena, store, file->url, file->sha256, file->size, err) != 0)
+	struct blob *blob = &job->description.download;
+	if (store_download(blob, arena, store, file->url, file->sha256, file->size, err) != 0)
 		return -1;
-	return conclude_description(job, arena, source_project_read(project, arena, blob.path, NULL, err), err);
+	if (!file->is_wheel)
+		return conclude_description(job, arena, source_project_read(project, arena, blob->path, NULL, err),
+					    err);
+	struct project_file stored = *file;
+	stored.sha256 = blob->sha256;
+	project->requirements_known = true;
+	return conclude_description(job, arena, remote_wheel_metadata(&project->metadata, arena, store, &stored, err),
+				    err);
 }
 
 static struct task_call description_call(struct arena *arena, task_function *run, const struct description_job *job)

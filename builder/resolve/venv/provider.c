@@ -42,6 +42,7 @@ struct provider {
 	const struct request *request;
 	struct map projects, packages;
 	bool must_restart;
+	bool refused_prerelease, tries_prereleases;
 };
 
 static int find_project(struct known_project **out, struct provider *provider, const char *name, struct error *err)
@@ -205,7 +206,10 @@ static int examine(const char **unusable, struct provider *provider, struct know
 {
 	struct candidate *candidate = &project->candidates[index];
 	const struct release *release = &project->releases->items[index];
-	candidate->refused = reservation(release) && !candidate->admitted;
+	bool is_prerelease = version_is_prerelease(&release->version) && !release->needs_compiling;
+	candidate->refused =
+		reservation(release) && !candidate->admitted && !(is_prerelease && provider->tries_prereleases);
+	provider->refused_prerelease |= candidate->refused && is_prerelease;
 	*unusable = candidate->refused ? reservation(release) : release->obstacle;
 	if (*unusable)
 		return 0;
@@ -357,14 +361,37 @@ static int solve_once(struct solution *out, struct provider *provider, struct er
 	return solver_solve(out, provider->arena, &callbacks, &requirements, err);
 }
 
+static int solve_with_restarts(struct solution *out, struct provider *provider, struct error *err)
+{
+	while (solve_once(out, provider, err) < 0)
+		if (!provider->must_restart)
+			return -1;
+	return 0;
+}
+
+/* The search may have failed for want of a pre-release before it came to the package that asks for one. A trial with
+ * all of them allowed meets such packages, and what they admit then counts in a last, strict search. */
+static int solve(struct solution *out, struct provider *provider, struct error *err)
+{
+	if (solve_with_restarts(out, provider, err) == 0)
+		return 0;
+	if (err->kind != ERR_RESOLVE || !provider->refused_prerelease)
+		return -1;
+	struct error trial;
+	provider->tries_prereleases = true;
+	if (solve_with_restarts(out, provider, &trial) < 0)
+		return -1;
+	provider->tries_prereleases = false;
+	return solve_with_restarts(out, provider, err);
+}
+
 int selection_solve(struct selection *out, struct arena *arena, const struct catalog *catalog,
 		    const struct request *request, struct error *err)
 {
 	struct provider provider = { arena, catalog, request };
 	struct solution solution;
-	while (solve_once(&solution, &provider, err) < 0)
-		if (!provider.must_restart)
-			return -1;
+	if (solve(&solution, &provider, err) < 0)
+		return -1;
 
 	*out = (struct selection){ .request = request };
 	vec_each (choice, &solution) {

@@ -4,6 +4,7 @@
 /* Why a file is of no use. For a release, the file that came closest speaks: the one latest in this list. */
 enum hindrance {
 	UPLOADED_LATER,
+	COOLING_DOWN,
 	WRONG_KIND,
 	OTHER_PLATFORM,
 	OTHER_PYTHON,
@@ -55,10 +56,21 @@ bool file_rules_allow_hash(const struct file_rules *rules, const char *name, con
 	return !allowed || !sha256 || strstr(allowed, sha256);
 }
 
+static bool is_in_use(const struct project_file *file, const struct lock *current)
+{
+	if (current)
+		vec_each (package, &current->packages)
+			if (str_is(package->file, file->file))
+				return true;
+	return false;
+}
+
 static enum hindrance hindrance_of(const struct project_file *file, const char *name, const struct file_rules *rules)
 {
 	if (rules->as_of && file->uploaded >= rules->as_of)
 		return UPLOADED_LATER;
+	if (rules->cooldown_from && file->uploaded >= rules->cooldown_from && !is_in_use(file, rules->current))
+		return COOLING_DOWN;
 	if (file->is_wheel ? strlist_has(&rules->from_source, name) : rules->wheels_only)
 		return WRONG_KIND;
 	bool python_allowed = python_target_meets(&rules->target, file->requires_python);
@@ -74,6 +86,8 @@ static const char *describe_hindrance(struct arena *arena, enum hindrance hindra
 	switch (hindrance) {
 	case UPLOADED_LATER:
 		return "was uploaded after the as-of date";
+	case COOLING_DOWN:
+		return "is younger than the cooldown";
 	case WRONG_KIND:
 		return file->is_wheel ? "has no sdist to build from" : "has no wheel";
 	case EXCLUDED_PYTHON:

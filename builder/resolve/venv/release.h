@@ -6,6 +6,7 @@
 /* What is known of a release once its metadata is read. */
 struct description {
 	struct source_project project; /* of a wheel, only the metadata */
+	struct blob download;	       /* the file, if all of it had to be fetched */
 	const char *defect;	       /* why the release cannot be used after all, or NULL */
 };
 
@@ -32,6 +33,8 @@ struct releases {
 struct file_rules {
 	struct python_target target;
 	int64_t as_of;
+	int64_t cooldown_from;
+	const struct lock *current; /* as in struct resolve_options */
 	struct pairs hashes;	    /* as in the manifest */
 	struct strlist from_source; /* projects whose wheels are not to be used */
 	bool wheels_only;

@@ -50,11 +50,18 @@ static int make_entry(void *context, size_t index, struct error *err)
 	const struct entry_jobs *all = context;
 	struct entry_job *job = &all->jobs[index];
 	const struct release *release = job->selected->release;
-	if (release->direct)
+	if (release->direct) {
 		job->entry = copy_entry(&job->arena, &release->direct->entry);
-	else if (project_file_lock(&job->entry, &job->arena, all->catalog->builder->store, job->selected->name,
-				   release->file, ROLE_PACKAGE, err) < 0)
-		return -1;
+	} else {
+		struct project_file file = *release->file;
+		if (!file.sha256) {
+			file.sha256 = job->selected->description->download.sha256;
+			file.size = file.size ?: job->selected->description->download.size;
+		}
+		if (project_file_lock(&job->entry, &job->arena, all->catalog->builder->store, job->selected->name,
+				      &file, ROLE_PACKAGE, err) < 0)
+			return -1;
+	}
 	if (!file_rules_allow_hash(&all->catalog->rules, job->entry.name, job->entry.sha256))
 		return error_set(err, ERR_INTEGRITY, "'%s' has SHA-256 %s, which is none of the required hashes",
 				 job->entry.file, job->entry.sha256);
@@ -115,12 +122,14 @@ struct strlist selection_remarks(struct arena *arena, const struct catalog *cata
 	struct strlist remarks = { 0 }, undated = { 0 };
 	vec_each (selected, selection) {
 		remark_on(&remarks, arena, selected);
-		if (catalog->rules.as_of && selected->release->file && !selected->release->file->uploaded)
+		if ((catalog->rules.as_of || catalog->rules.cooldown_from) && selected->release->file &&
+		    !selected->release->file->uploaded)
 			strlist_add(arena, &undated, selected->name);
 	}
 	if (undated.len)
 		strlist_add(arena, &remarks,
-			    arena_printf(arena, "as-of could not be applied to %s: the index gives no upload times",
+			    arena_printf(arena, "%s could not be applied to %s: the index gives no upload times",
+					 catalog->rules.as_of ? "as-of" : "the cooldown",
 					 strlist_join(arena, &undated, ", ")));
 	return remarks;
 }

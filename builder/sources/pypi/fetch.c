@@ -87,14 +87,34 @@ static int fetch_listed(struct blob *out, struct arena *arena, const struct buil
 	return result;
 }
 
+/* The lock has the URL without its login, which the manifest may still have. */
+static const char *url_in_manifest(struct arena *arena, const struct manifest *manifest, const char *locked)
+{
+	const struct strlist *lists[] = { &manifest->packages, &manifest->overrides, &manifest->extensions,
+					  &manifest->constraints };
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
+		vec_each (entry, lists[i]) {
+			struct requirement requirement;
+			struct error ignored;
+			if (requirement_parse_entry(&requirement, arena, *entry, &ignored) < 0 || !requirement.url)
+				continue;
+			const char *url =
+				arena_span(arena, (struct span){ requirement.url, strcspn(requirement.url, "#") });
+			if (str_is(url_without_credentials(arena, url), locked))
+				return url;
+		}
+	}
+	return locked;
+}
+
 static int fetch_url(struct blob *out, struct arena *arena, const struct builder *builder, const struct lock *lock,
 		     const struct locked_package *package, struct error *err)
 {
 	const struct fetch fetch = { out, arena, builder, package };
 	if (!package->path)
 		return error_set(err, ERR_INPUT, "the lock has no URL for '%s'", package->name);
-	const char *url = package->url ?: package->path;
-	return download(&fetch, url, err) == 0 ? 0 : -1;
+	const char *url = builder->manifest ? url_in_manifest(arena, builder->manifest, package->path) : package->path;
+	return download(&fetch, package->url ?: url, err) == 0 ? 0 : -1;
 }
 
 static int fetch_local(struct blob *out, struct arena *arena, const struct builder *builder, const struct lock *lock,

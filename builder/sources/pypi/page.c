@@ -177,6 +177,7 @@ static struct span take_value(struct span *rest)
 		return take_until(rest, ">");
 	struct span value;
 	span_cut(*rest, quote, &value, rest);
+	*rest = span_trim(*rest);
 	return value;
 }
 

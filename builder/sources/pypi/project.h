@@ -70,4 +70,3 @@ MUST_CHECK int project_file_lock(struct locked_package *out, struct arena *arena
 				 struct error *err);
 /* The target that a lock describes, once its Python is chosen. */
 struct python_target python_target_of(const struct lock *lock);
-#define wheel_read_metadata remote_wheel_metadata

@@ -9,7 +9,7 @@
 enum {
 	/* The end of a wheel holds its directory, and just before that usually its METADATA. */
 	FIRST_READ = 128 << 10,
-	/* Reading on from where the last request ended doubles the size, so that long members take few requests. */
+	/* Requests grow with the length already read in a row, so that a long member takes few. */
 	SMALLEST_READ = 64 << 10,
 	LARGEST_READ = 8 << 20,
 	MAX_METADATA_SIZE = 16 << 20,
@@ -24,6 +24,7 @@ struct remote {
 	const char *url;
 	const char *file;
 	uint64_t size, transferred;
+	uint64_t run_start; /* of the reads that have followed each other without a gap */
 	struct window first, latest;
 };
 
@@ -70,7 +71,9 @@ static int fetch_more(struct remote *remote, size_t len, uint64_t offset, struct
 {
 	const struct window *latest = &remote->latest;
 	bool continues = latest->bytes.len && offset == latest->offset + latest->bytes.len;
-	uint64_t ahead = continues ? MIN(latest->bytes.len * 2, (size_t)LARGEST_READ) : SMALLEST_READ;
+	if (!continues)
+		remote->run_start = offset;
+	uint64_t ahead = MIN(MAX((offset - remote->run_start) / 4, (uint64_t)SMALLEST_READ), (uint64_t)LARGEST_READ);
 	uint64_t end = offset < remote->first.offset ? remote->first.offset : remote->size;
 	int result = fill_window(remote, &remote->latest, offset, MIN(MAX(len, ahead), end - offset), err);
 	if (result > 0 || (result == 0 && !latest->bytes.len))
