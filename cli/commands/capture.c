@@ -1,6 +1,7 @@
 #include "workflows/bundle/capture.h"
 #include "cli/command.h"
 #include "common/log.h"
+#include "common/project_name.h"
 #include "common/staged.h"
 #include "verify/overrides.h"
 
@@ -8,6 +9,7 @@ enum { DEFAULT_MAX_MEGABYTES = 1000 };
 
 static const struct option_spec options[] = {
 	{ "output", 'o', "FILE", "the bundle to write (default: bug.tar); a name that ends in gz is compressed" },
+	{ "pack", 0, "NAME", "pack this package although your index has it; repeats" },
 	{ "max-size", 0, "MB", "how much may be packed (default: 1000)" },
 	EXPECTATION_OPTIONS,
 	{ "env", 0, "K=V", "check with this variable set; repeats" },
@@ -20,7 +22,10 @@ static const struct option_spec options[] = {
 static int read_options(struct capture_options *out, const struct invocation *invocation, struct error *err)
 {
 	int megabytes = DEFAULT_MAX_MEGABYTES;
-	out->command = invocation->arguments.command;
+	*out = (struct capture_options){ .command = invocation->arguments.command };
+	out->packages = option_values(invocation->arena, &invocation->arguments, "pack");
+	vec_each (name, &out->packages)
+		*name = project_name_normalise(invocation->arena, span_of(*name));
 	if (command_check_options(&out->check, invocation, err) < 0 ||
 	    option_count(&megabytes, &invocation->arguments, "max-size", err) < 0)
 		return -1;

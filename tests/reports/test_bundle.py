@@ -297,3 +297,16 @@ def test_the_machines_gpus_are_recorded(reporter, tmp_path):
     host = reporter.capture("--static", PATH=f"{tool.parent}:/usr/bin:/bin")["host"]
     assert (host["gpus"], host["driver"], host["topology"]) == ("NVIDIA H200, 143771 MiB", "580.65.06", "GPU0 X NV18\n")
     assert "NV18" in (tmp_path / "bug.md").read_text()
+
+
+def test_a_package_of_a_private_index_is_packed_on_request_or_else_reported(reporter, tmp_path):
+    for name in ("packed-one", "private"):
+        reporter.index.add(name)
+    reporter.install("packed-one", "private")
+    assert list(reporter.capture("--static", "--pack", "Packed_One")["packed"]) == [
+        "wheels/packed_one-1.0-py3-none-any.whl"
+    ]
+    shutil.rmtree(reporter.index.root)
+    (missing,) = reporter.reproduce("--static", status=0)["not_reproduced"]
+    assert missing.startswith("private: ") and "private-1.0-py3-none-any.whl" in missing
+    assert list((tmp_path / "out/bug/rootfs/opt/venv").glob("lib/*/site-packages/packed_one"))

@@ -62,8 +62,9 @@ static int carry_word(const char **out, struct capturing *capture, const char *w
 	return capture_file(capture, path, *out, "the command runs it");
 }
 
-static int capture_command(struct capturing *capture, const struct capture_options *options)
+static int capture_command(struct capturing *capture)
 {
+	const struct capture_options *options = capture->options;
 	struct recorded_command ran = { options->command }, *recorded = &capture->bundle->command;
 	if (!ran.argv.len)
 		return 0;
@@ -80,12 +81,13 @@ static int capture_command(struct capturing *capture, const struct capture_optio
 	return 0;
 }
 
-static int capture_findings(struct capturing *capture, const struct check_options *options)
+static int capture_findings(struct capturing *capture)
 {
 	struct arena *arena = capture->arena;
 	struct report report;
 	struct binaries binaries;
-	if (check_target(&report, arena, capture->settings, capture->target, options, capture->err) < 0 ||
+	if (check_target(&report, arena, capture->settings, capture->target, &capture->options->check, capture->err) <
+		    0 ||
 	    binaries_describe(&binaries, &capture->survey, capture->err) < 0)
 		return -1;
 	json_t *report_json = json_keep(arena, report_to_json(&report)),
@@ -118,7 +120,8 @@ int capture_target(struct bundle *out, struct arena *arena, const struct setting
 		   const struct target *target, const struct capture_options *options, struct error *err)
 {
 	*out = (struct bundle){ .report.arena = arena, .lock = arena_new(arena, struct lock) };
-	struct capturing capture = { arena, settings, target, .bundle = out, .room = options->max_size, .err = err };
+	struct capturing capture = { arena,	settings, target, options, .bundle = out, .room = options->max_size,
+				     .err = err };
 	if (dir_make_temporary(&out->dir, arena, NULL, err) < 0 ||
 	    survey_target(&capture.survey, arena, target, err) < 0)
 		return -1;
@@ -130,10 +133,9 @@ int capture_target(struct bundle *out, struct arena *arena, const struct setting
 	capture.redactor = redactor_new(arena, &environment->env, capture.has_own_prefix ? environment->prefix : NULL);
 
 	capture_host(&capture);
-	if (capture_findings(&capture, &options->check) < 0 || capture_describe(&capture) < 0 ||
-	    builder_open(&capture.builder, arena, settings, &out->manifest, err) < 0 ||
-	    capture_command(&capture, options) < 0 || capture_system(&capture) < 0 || capture_packages(&capture) < 0 ||
-	    capture_loose_files(&capture) < 0)
+	if (capture_findings(&capture) < 0 || capture_describe(&capture) < 0 ||
+	    builder_open(&capture.builder, arena, settings, &out->manifest, err) < 0 || capture_command(&capture) < 0 ||
+	    capture_system(&capture) < 0 || capture_packages(&capture) < 0 || capture_loose_files(&capture) < 0)
 		return -1;
 	finish(&capture);
 	return 0;

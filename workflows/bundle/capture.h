@@ -6,7 +6,8 @@
 struct capture_options {
 	struct check_options check;
 	struct strlist command;
-	uint64_t max_size; /* of everything packed, before compression */
+	struct strlist packages; /* normalised names, to pack even if an index has them */
+	uint64_t max_size;	 /* of everything packed, before compression */
 };
 
 /* The bundle's files last as long as the arena; bundle_save writes it. */

@@ -11,6 +11,7 @@ struct capturing {
 	struct arena *arena;
 	const struct settings *settings;
 	const struct target *target;
+	const struct capture_options *options;
 	const struct environment *environment;
 	struct verification survey;
 	struct builder builder;

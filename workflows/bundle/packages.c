@@ -21,7 +21,8 @@ struct installed {
 	struct wheel_name tags;
 	struct map claims; /* of its RECORD */
 	struct strlist changed, deleted;
-	bool direct; /* installed from a path or URL */
+	bool direct;	/* installed from a path or URL */
+	bool requested; /* the user wants it packed */
 	bool looked_up;
 	struct locked_package listed; /* the index's wheel of this version, if `sha256` is set */
 	bool identical;		      /* and whether that is what was installed */
@@ -153,8 +154,15 @@ static struct installed prepare(const struct capturing *capture, const struct di
 	uint64_t size = 0;
 	vec_each (entry, &installed.claims)
 		size += ((const struct record_claim *)entry->value)->size;
-	installed.looked_up = installed.identical || (installed.direct && size < LARGE_PACKAGE);
+	installed.requested = strlist_has(&capture->options->packages, distribution->name);
+	installed.looked_up = installed.identical || installed.requested || (installed.direct && size < LARGE_PACKAGE);
 	return installed;
+}
+
+/* Every venv starts with these, often as the distribution patched them. They are not worth megabytes in a bundle. */
+static bool is_installer(const struct distribution *distribution)
+{
+	return str_is(distribution->name, "pip") || str_is(distribution->name, "setuptools");
 }
 
 /* NULL where an index can supply it. */
@@ -162,6 +170,10 @@ static const char *reason_to_pack(const struct installed *installed)
 {
 	bool comparable = installed->claims.len && !installed->distribution->conda;
 	bool built_here = str_starts(installed->tags.platform_tag, "linux_") && !strstr(installed->tags.version, "+cu");
+	if (installed->requested)
+		return "--pack names it";
+	if (is_installer(installed->distribution) && !installed->direct)
+		return NULL;
 	if (installed->identical)
 		return installed->deleted.len ? "files were deleted since it was installed" : NULL;
 	if (installed->direct)
@@ -177,8 +189,11 @@ static int pin_listed(struct capturing *capture, const struct installed *install
 {
 	const struct distribution *distribution = installed->distribution;
 	struct bundle *bundle = capture->bundle;
-	if (installed->looked_up && !installed->listed.sha256)
+	if (installed->looked_up && !installed->listed.sha256) {
+		capture_leave_out(capture, "%s %s: no index has a wheel of it", distribution->name,
+				  distribution->version);
 		return 0;
+	}
 	strlist_add(capture->arena, &bundle->manifest.packages,
 		    arena_printf(capture->arena, "%s==%s", distribution->name, distribution->version));
 	if (installed->listed.sha256)
@@ -226,6 +241,9 @@ static bool is_capturable(struct capturing *capture, const struct distribution *
 
 int capture_packages(struct capturing *capture)
 {
+	vec_each (name, &capture->options->packages)
+		if (!environment_distribution(capture->environment, *name))
+			return error_set(capture->err, ERR_INPUT, "--pack names '%s', which is not installed", *name);
 	VEC(struct installed) all = { 0 };
 	vec_each (distribution, &capture->environment->distributions)
 		if (is_capturable(capture, distribution))

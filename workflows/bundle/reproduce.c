@@ -1,6 +1,8 @@
 #include "workflows/bundle/reproduce.h"
 
 #include "builder/sources/distro.h"
+#include "builder/sources/source.h"
+#include "common/parallel.h"
 #include "common/text.h"
 #include "common/url.h"
 #include "workflows/build.h"
@@ -138,6 +140,46 @@ static int lock_by_version(struct reproducing *work)
 	return 0;
 }
 
+struct fetch_attempts {
+	const struct reproducing *work;
+	char **failures; /* on the heap, for each package of the lock; NULL where there was none */
+};
+
+static int attempt_fetch(void *context, size_t index, struct error *err)
+{
+	const struct fetch_attempts *attempts = context;
+	const struct lock *lock = &attempts->work->lock;
+	const struct locked_package *package = &lock->packages.items[index];
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	struct blob blob;
+	if (package->role != ROLE_PACKAGE ||
+	    source_fetch(&blob, &scratch, &attempts->work->builder, lock, package, err) == 0)
+		return 0;
+	if (err->kind != ERR_NETWORK)
+		return -1;
+	attempts->failures[index] = strdup(err->message);
+	return 0;
+}
+
+/* The reporter may have had an index that we lack. The rest can still show the fault. */
+static int omit_unobtainable(struct reproducing *work)
+{
+	struct lock *lock = &work->lock;
+	struct fetch_attempts attempts = { work, arena_array(work->arena, char *, lock->packages.len) };
+	int result = parallel_for(lock->packages.len, source_connections(&work->builder), attempt_fetch, &attempts,
+				  work->err);
+	size_t kept = 0;
+	for (size_t i = 0; i < lock->packages.len; i++) {
+		AUTO(heap) char *failure = attempts.failures[i];
+		if (failure)
+			note_omission(work, "%s: %s", lock->packages.items[i].name, failure);
+		else
+			lock->packages.items[kept++] = lock->packages.items[i];
+	}
+	lock->packages.len = kept;
+	return result;
+}
+
 static struct findings without_notes(struct arena *arena, const struct findings *findings)
 {
 	struct findings kept = { 0 };
@@ -199,6 +241,8 @@ int reproduce_bundle(struct reproduction *out, struct arena *arena, const struct
 	if (bundle->lock)
 		take_lock(&work);
 	else if (lock_by_version(&work) < 0)
+		return -1;
+	if (omit_unobtainable(&work) < 0)
 		return -1;
 
 	if (!bundle->has_target_gpus)
