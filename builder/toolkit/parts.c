@@ -85,6 +85,11 @@ struct strlist toolkit_part_names(struct arena *arena)
 	return names;
 }
 
+bool toolkit_offers_nvcc(const char *cuda)
+{
+	return dotted_compare(cuda, FIRST_CUDA_IN_REDIST) >= 0;
+}
+
 const char *toolkit_part_wheel(struct arena *arena, const struct toolkit_part *part, const char *cuda)
 {
 	int major = dotted_part(cuda, 0);

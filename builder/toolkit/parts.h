@@ -2,6 +2,8 @@
 /* The parts of the CUDA toolkit, from data/toolkit-parts.txt. */
 #include "builder/lock/lock.h"
 
+#define FIRST_CUDA_IN_REDIST "11.4"
+
 struct toolkit_part {
 	const char *name;
 	const char *wheel;    /* without "nvidia-" and "-cu12"; NULL if there is none */
@@ -16,6 +18,9 @@ bool toolkit_part_find(struct toolkit_part *out, struct arena *arena, const char
 bool toolkit_part_is_library(const struct toolkit_part *part);
 /* Each part's own name, and for libraries also with "-static". */
 struct strlist toolkit_part_names(struct arena *arena);
+
+/* Whether any source has an nvcc of this CUDA. */
+bool toolkit_offers_nvcc(const char *cuda);
 
 /* The part's wheel for a CUDA version, or NULL. */
 const char *toolkit_part_wheel(struct arena *arena, const struct toolkit_part *part, const char *cuda);

@@ -4,7 +4,6 @@
 #include "common/dotted.h"
 #include "verify/gpu.h"
 
-#define FIRST_CUDA_IN_REDIST "11.4"
 #define FIRST_CUDA_WITH_PINNED_WHEELS "11.8"
 /* This glibc declares sinpi and cospi, in a way that conflicts with the headers of every nvcc before 13. */
 #define FIRST_GLIBC_WITH_SINPI "2.41"
