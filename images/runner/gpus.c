@@ -62,9 +62,14 @@ static void add_library(const struct injection *injection, const char *library)
 
 /* Inside another container, its runtime has applied the variable already: the indices are those of the outer
  * host, and under CDI it is left as "void". */
-static bool selection_was_applied(const struct injection *injection, const char *selection)
+static bool selection_was_applied(const struct injection *injection, const struct host_driver *driver,
+				  const char *selection)
 {
 	struct arena *arena = injection->arena;
+	bool in_gpu_image = pairs_get(injection->host_env, "NVIDIA_DRIVER_CAPABILITIES") != NULL;
+	if (in_gpu_image && !str_is(selection, "none") && strlist_split(arena, selection, ",").len == driver->gpus.len)
+		return true;
+
 	struct span rest, assignment;
 	struct error unreadable = ERROR_INIT;
 	if (file_read(&rest, arena, path_join(arena, injection->root, "/proc/1/environ"), &unreadable) < 0)
@@ -78,13 +83,13 @@ static bool selection_was_applied(const struct injection *injection, const char 
 }
 
 /* Images say "all", so anything else in the container's variables is the user's wish. */
-static const char *selected_devices(const struct injection *injection)
+static const char *selected_devices(const struct injection *injection, const struct host_driver *driver)
 {
 	const char *own = pairs_get(&injection->container->env, SELECTION),
 		   *host = pairs_get(injection->host_env, SELECTION);
 	if (own && !str_is(own, "all"))
 		return own;
-	return host && !selection_was_applied(injection, host) ? host : "all";
+	return host && !selection_was_applied(injection, driver, host) ? host : "all";
 }
 
 static void pass_variable(const struct injection *injection, const char *name, const char *value)
@@ -157,10 +162,11 @@ int runner_add_gpus_from(struct container *container, struct arena *arena, const
 			 const struct pairs *host_env, struct error *err)
 {
 	const struct injection injection = { container, arena, root, host_env };
-	const char *selection = selected_devices(&injection);
 	struct host_driver driver;
-	if (!*selection || str_is(selection, "void") ||
-	    (!host_driver_from_cdi(&driver, arena, root) && !host_driver_from_files(&driver, arena, root)))
+	if (!host_driver_from_cdi(&driver, arena, root) && !host_driver_from_files(&driver, arena, root))
+		return 0;
+	const char *selection = selected_devices(&injection, &driver);
+	if (!*selection || str_is(selection, "void"))
 		return 0;
 
 	pass_variable(&injection, "CUDA_VISIBLE_DEVICES", pairs_get(host_env, "CUDA_VISIBLE_DEVICES"));

@@ -75,9 +75,9 @@ class Images:
 @pytest.fixture(scope="module")
 def images(envbuild_in, tmp_path_factory):
     folder = tmp_path_factory.mktemp("gpu")
-    for parent in (folder, *folder.parents):
-        if parent.stat().st_uid == os.getuid() and parent.is_relative_to(tmp_path_factory.getbasetemp().parent.parent):
-            parent.chmod(parent.stat().st_mode | 0o011)
+    base = tmp_path_factory.getbasetemp()
+    for private in (folder, base, *(parent for parent in base.parents if parent.name.startswith("pytest"))):
+        private.chmod(0o711)
     return Images(envbuild_in(folder, real=True))
 
 
@@ -96,6 +96,12 @@ def test_a_healthy_image_passes(images, framework):
             assert images.verify(image, "--cache", cache, status=0, env={"HOME": cache}, **user)["verdict"] == "pass"
         finally:
             subprocess.run(["rm", "-rf", cache], check=True)
+
+
+def test_a_cufft_callback(images):
+    image = images.build("callback", cuda="13.0", toolkit={"parts": ["nvcc", "cufft-static"], "from": "redist"})
+    ran = images.verify(image, status=0).check("nvcc")["details"]["ran"]
+    assert f"fft_callback.cu for sm_{images.capability.replace('.', '')}" in ran
 
 
 def test_an_extension_for_another_architecture(images, tmp_path):

@@ -1,7 +1,9 @@
 """The import check, on real extension modules."""
 
+import json
+
 import pytest
-from support.live import EXTENSION_SUFFIX, compile_extension, compile_library, loading_package
+from support.live import EXTENSION_SUFFIX, compile_extension, compile_library, finish, loading_package
 
 
 def package(venv, name, init="from . import core\n", **extension):
@@ -109,3 +111,12 @@ def test_a_python_that_cannot_start(venv):
 def test_a_module_that_only_wants_others_imported_first_is_a_note(venv):
     package(venv, "ours", init="", body='PyErr_SetString(PyExc_ImportError, "unknown base type"); return NULL')
     assert [finding["severity"] for finding in venv.verify(gpus=0)["findings"]] == ["note"]
+
+
+def test_an_ignore_rule_does_not_excuse_a_package_that_cannot_be_imported(venv):
+    package(venv, "ours", body="absent()", declarations="void absent(void);")
+    static = venv.verify("--static", status=1)
+    expect = {"ignore": [{"code": "undefined-symbol", "reason": "never loaded"}]}
+    static["findings"][0] |= {"severity": "note", "ignored": "never loaded"}
+    report = finish(venv.start("--json", "--continue", gpus=0), 1, json.dumps({"expect": expect, "report": static}))
+    assert "undefined symbol: absent" in report.only_error("import-failed")["message"]

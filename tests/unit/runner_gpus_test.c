@@ -125,6 +125,8 @@ static void an_outer_containers_selection_is_not_applied_twice(void **state)
 	assert_string_equal(nodes_for(host, "void"), "");
 	add_file(host, "/proc/1/environ", "NVIDIA_VISIBLE_DEVICES=void");
 	assert_string_equal(nodes_for(host, "void"), "infiniband nvidia-uvm nvidia0 nvidia1 nvidiactl");
+	pairs_set(&host->arena, &host->env, "NVIDIA_DRIVER_CAPABILITIES", "compute");
+	assert_string_equal(nodes_for(host, "4,5"), "infiniband nvidia-uvm nvidia0 nvidia1 nvidiactl");
 }
 
 static void cdi_comes_first_unless_it_is_stale(void **state)

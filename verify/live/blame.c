@@ -94,7 +94,7 @@ static void report_suspects(struct live *live, const json_t *outcomes, const jso
 					join_some(live->arena, ranks), what),
 		.fix = suspicion_of(worst) <= FROZEN ? "look in that node's `dmesg` for the OOM killer and Xid errors"
 						     : "check NCCL_SOCKET_IFNAME, NCCL_IB_HCA and the firewall; "
-						       "ENVBUILD_DEBUG=1 shows NCCL's log",
+						       "`ENVBUILD_DEBUG=1 envbuild-verify` shows NCCL's log",
 	};
 	failure_recognise(live, &finding, what);
 	failure_add(live, finding, what);

@@ -167,6 +167,9 @@ static bool explains(const struct finding *earlier, const struct finding *findin
 		return false;
 	if (names_same_cause(earlier, finding))
 		return true;
+	/* Ignoring a file says that it is never loaded. It does not excuse a package that fails because it is. */
+	if (earlier->ignored)
+		return finding_names_file(earlier, finding->file);
 	bool breaks_a_file = finding_is_about_loading(earlier) || str_is(earlier->code, "python-abi") ||
 			     str_is(earlier->code, "mixed-libraries") || str_is(earlier->code, "file-conflict");
 	if (!breaks_a_file || !str_ends(finding->code, "-failed"))

@@ -50,7 +50,7 @@ static void judge_part(struct live *live, const struct job *job)
 	struct finding finding = {
 		.code = str_is(part_of(job), "distributed") ? "nccl-failed" : "kernel-failed",
 		.package = framework->distribution->name,
-		.fix = "set ENVBUILD_DEBUG=1 to see all that it printed",
+		.fix = "`ENVBUILD_DEBUG=1 envbuild-verify` in the environment shows all that it printed",
 	};
 	if (str_is(part_of(job), "compile") && !expectation->jit)
 		finding.severity = SEVERITY_WARNING;
@@ -117,6 +117,8 @@ static int run(struct verification *verification, struct error *err)
 		return check_not_applicable(verification, "no framework is installed");
 	if (live->no_gpu)
 		return check_skip(verification, live->no_gpu);
+	if (!live_has_usable_python(live))
+		return check_skip(verification, LIVE_PYTHON_TOO_OLD);
 
 	struct jobs jobs = { 0 };
 	vec_each (framework, &frameworks) {

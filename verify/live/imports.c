@@ -204,6 +204,8 @@ static int run(struct verification *verification, struct error *err)
 	struct live *live = verification->live;
 	if (!verification->environment->python)
 		return check_not_applicable(verification, "there is no Python");
+	if (!live_has_usable_python(live))
+		return check_skip(verification, LIVE_PYTHON_TOO_OLD);
 
 	/* A .pth file can crash or hang Python before any script of ours has a say. */
 	struct jobs jobs = { 0 };

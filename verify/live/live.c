@@ -1,4 +1,5 @@
 #include "verify/live/live.h"
+#include "common/dotted.h"
 #include "common/embed.h"
 #include "common/file.h"
 #include "common/path.h"
@@ -66,7 +67,7 @@ static void prepare_variables(struct live *live)
 	pairs_set(live->arena, &live->env, "TMPDIR", live->folder);
 	if (!pairs_get(&live->env, "PYTHONPYCACHEPREFIX") && framework_lacks_bytecode(live))
 		pairs_set(live->arena, &live->env, "PYTHONPYCACHEPREFIX",
-			  path_join(live->arena, live->folder, "bytecode"));
+			  path_join(live->arena, live->folder, "python-bytecode"));
 }
 
 int live_open(struct verification *verification, struct error *err)
@@ -87,6 +88,12 @@ int live_open(struct verification *verification, struct error *err)
 double live_time_limit(const struct live *live, double usual)
 {
 	return live->verification->time_limit > 0 ? live->verification->time_limit : usual;
+}
+
+bool live_has_usable_python(const struct live *live)
+{
+	const char *version = live->verification->environment->python_version;
+	return !version || dotted_compare(version, LIVE_OLDEST_PYTHON) >= 0;
 }
 
 bool live_is_target(const struct live *live, int sm)

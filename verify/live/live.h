@@ -3,6 +3,9 @@
 #include "verify/live/cluster.h"
 #include "verify/model.h"
 
+#define LIVE_OLDEST_PYTHON "3.8"
+#define LIVE_PYTHON_TOO_OLD "this check needs Python " LIVE_OLDEST_PYTHON
+
 enum { LIVE_STEP_SECONDS = 120 };
 
 struct live_gpu {
@@ -54,6 +57,8 @@ struct live {
 MUST_CHECK int live_open(struct verification *verification, struct error *err);
 /* The user's limit for one step, else `usual`. */
 double live_time_limit(const struct live *live, double usual);
+/* Whether the environment's Python is new enough for our scripts. */
+bool live_has_usable_python(const struct live *live);
 /* Every GPU counts as a target where none was named. */
 bool live_is_target(const struct live *live, int sm);
 /* For work that depends on the architecture alone. */

@@ -24,7 +24,9 @@ static const char *find_nvcc(const struct live *live)
 	const char *nvcc = environment_program(live->verification->environment, "nvcc");
 	if (!nvcc)
 		nvcc = path_join(live->arena, pairs_get(&live->env, "CUDA_HOME") ?: IMAGE_CUDA, "bin/nvcc");
-	bool ours = live->verification->expectation->nvcc || live_owns_path(live, nvcc);
+	/* An image may have one that it never asked for: JAX's wheels bring nvcc for the sake of ptxas. */
+	const struct expectation *expectation = live->verification->expectation;
+	bool ours = expectation->nvcc || (!expectation->cuda && live_owns_path(live, nvcc));
 	return ours && file_is_regular(nvcc) ? nvcc : NULL;
 }
 
@@ -152,7 +154,7 @@ static int run(struct verification *verification, struct error *err)
 	if (nvcc)
 		return build_and_run(verification->live, nvcc, err);
 	if (!verification->expectation->nvcc)
-		return check_not_applicable(verification, "no nvcc is installed");
+		return check_not_applicable(verification, "no nvcc was asked for or found");
 	failure_add(verification->live,
 		    (struct finding){ .code = "jit-toolchain",
 				      .message = "The manifest asks for nvcc, and none is on PATH or in CUDA_HOME.",

@@ -6,6 +6,7 @@ Each node is loaded in a fork of its parent, so a framework is imported once and
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import importlib
 import json
@@ -40,6 +41,7 @@ class Node:
     required: bool = False
     dependencies: dict[str, str] = field(default_factory=dict)
     children: list[Node] = field(default_factory=list)
+    is_subpackage: bool = False
     out_of_turn: bool = False
 
     def report(self, outcome: str, **facts: Any) -> None:
@@ -58,25 +60,41 @@ def enclosing_package(path: str, site: str) -> str | None:
     return None
 
 
+def subpackages(package: str | None, module: str | None) -> list[str]:
+    """Those between the two: for scipy and scipy.sparse.linalg._x, scipy.sparse and scipy.sparse.linalg."""
+    if not package or not module or not module.startswith(f"{package}."):
+        return []
+    names = module.split(".")
+    return [".".join(names[:depth]) for depth in range(package.count(".") + 2, len(names))]
+
+
+def find_or_add(siblings: list[Node], node: Node) -> Node:
+    for known in siblings:
+        if known.module == node.module and not known.file:
+            known.package = known.package or node.package
+            known.required |= node.required
+            return known
+    siblings.append(node)
+    return node
+
+
 def build_tree(plan: dict[str, Any]) -> list[Node]:
     frameworks: dict[str, str] = plan["frameworks"]
+    seconds = plan["object_seconds"]
     roots = [Node(module, None, name, plan["framework_seconds"], required=True) for module, name in frameworks.items()]
     for entry in plan["objects"]:
+        owner, required = entry["package"], entry["required"]
         package = enclosing_package(entry["path"], entry["site"])
+        path = [Node(name, None, frameworks.get(name), seconds, required) for name in entry["first"] if name != package]
+        if package:
+            path.append(Node(package, None, owner, seconds, required))
+        for name in subpackages(package, entry.get("module")):
+            path.append(Node(name, None, owner, seconds, required, is_subpackage=True))
+
         siblings = roots
-        for module in dict.fromkeys([*entry["first"], *([package] if package else [])]):
-            parent = next((node for node in siblings if node.module == module and not node.file), None)
-            if not parent:
-                parent = Node(module, None, frameworks.get(module), plan["object_seconds"])
-                siblings.append(parent)
-            if module == package:
-                parent.package = parent.package or entry["package"]
-            parent.required |= entry["required"]
-            siblings = parent.children
-        seconds, dependencies = plan["object_seconds"], entry["dependencies"]
-        siblings.append(
-            Node(entry.get("module"), entry["path"], entry["package"], seconds, entry["required"], dependencies)
-        )
+        for node in path:
+            siblings = find_or_add(siblings, node).children
+        siblings.append(Node(entry.get("module"), entry["path"], owner, seconds, required, entry["dependencies"]))
     return roots
 
 
@@ -102,7 +120,7 @@ def load_extension(node: Node, module: str, file: str) -> None:
     try:
         importlib.import_module(module)
     except Exception as error:
-        # A subpackage around it may want a package that is optional, and then only the file itself can be judged.
+        # Where the fault is in the Python around it, only the file itself can be judged.
         if isinstance(error, ModuleNotFoundError) or raised_by_python_source(error):
             open_library(file, {})
             return
@@ -117,7 +135,9 @@ def load(node: Node) -> None:
     if node.module and node.file:
         load_extension(node, node.module, node.file)
     elif node.module:
-        importlib.import_module(node.module)
+        # A subpackage may want a package that is optional. Its objects are then judged one by one.
+        with contextlib.suppress(*([Exception] if node.is_subpackage else [])):
+            importlib.import_module(node.module)
     elif node.file:
         open_library(node.file, node.dependencies)
 
@@ -188,7 +208,7 @@ def visit(nodes: list[Node], at_once: int) -> None:
             node.report("loaded")
             continue
         wait_until_at_most(at_once - 1)
-        running.append(Attempt(node, max(2, at_once // 2)))
+        running.append(Attempt(node, max(2, at_once * 2 // 3)))
     wait_until_at_most(0)
 
 
