@@ -244,7 +244,7 @@ static int read_value(json_t **out, struct toml_reader *reader, int depth)
 		return read_members(*out = json_object(), reader, depth);
 	if (peek(reader) != '"' && peek(reader) != '\'')
 		return read_bare_value(out, reader);
-	const char *text;
+	const char *text = NULL;
 	if (read_string(&text, reader) < 0)
 		return -1;
 	*out = json_text(text);

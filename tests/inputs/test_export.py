@@ -1,11 +1,13 @@
 """A lock exported for pip and uv installs the same files."""
 
+import hashlib
 import json
 import platform
 import subprocess
 import sys
 
 import pytest
+import yaml
 from support.debs import write_tiny_base
 from support.server import Server
 from support.wheels import Index, make_wheel
@@ -56,3 +58,28 @@ def test_an_export_locks_to_the_same_files(envbuild, tmp_path, locked, file):
     again = envbuild("lock", "m.yaml", "--json", "--lock", "2.lock", "--set=packages=", f"--set=requirements={file}")
     first = json.loads((tmp_path / "m.lock").read_text())
     assert [package["sha256"] for package in again.json["packages"]] == [p["sha256"] for p in first["packages"]]
+
+
+def test_git_folders_and_pytorch_builds_are_exported(envbuild, tmp_path):
+    commit = "c0" * 20
+    builds = Index(tmp_path / "whl/cu128")
+    wheel = builds.add("torch", "2.9.1+cu128")
+    common = {"role": "package", "sha256": hashlib.sha256(wheel.read_bytes()).hexdigest(), "version": "1"}
+    packages = [
+        {"name": "op", "source": "local", "kind": "source", "file": "op", "path": "./op"},
+        {"name": "ours", "source": "git", "kind": "source", "path": f"git+https://git.invalid/ours@{commit}"},
+        {"name": "torch", "source": "pytorch", "kind": "wheel", "file": wheel.name, "version": "2.9.1+cu128"},
+    ]
+    packages[1]["details"] = {"subdirectory": "python"}
+    packages[2]["details"] = {"build": "cu128"}
+    lock = {"format": 1, "platform": "linux/amd64", "base": "debian:12", "packages": [common | p for p in packages]}
+    (tmp_path / "m.lock").write_text(json.dumps(lock))
+
+    for file in ("requirements.txt", "pylock.toml"):
+        envbuild("export", "m.lock", "--format", file.split(".")[0], "-o", file, "--source", "pytorch=./whl")
+        manifest = yaml.safe_load(envbuild("init", "--from", file, "-o", "-").stdout)
+        assert (manifest["framework"], manifest["cuda"]) == ("torch==2.9.1", "12.8")
+        assert manifest["packages"][0].endswith("./op")
+        assert manifest["packages"][1] == f"ours @ git+https://git.invalid/ours@{commit}#subdirectory=python"
+    assert f"--find-links {builds.url}/torch/\n" in (tmp_path / "requirements.txt").read_text()
+    assert wheel.as_uri() in (tmp_path / "pylock.toml").read_text()

@@ -48,7 +48,7 @@ static int carry_word(const char **out, struct capturing *capture, const char *w
 	const char *path = path_absolute(arena, NULL, word);
 	uint64_t size = capture->target->in_place ? capture_file_size(capture->environment, path) : 0;
 	bool follows_secret_option =
-		str_starts(previous, "-") && !strchr(previous, '=') && variable_is_secret(previous);
+		previous && previous[0] == '-' && !strchr(previous, '=') && variable_is_secret(previous);
 	*out = follows_secret_option ? "xxxx" : redact_text(capture->redactor, arena, word);
 	if (!size || follows_secret_option || capture_place_in_venv(capture, path) || path_is_under(path, "/usr") ||
 	    path_is_under(path, "/bin"))

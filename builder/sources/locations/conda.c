@@ -22,10 +22,11 @@ static const char *channel_under(struct arena *arena, const char *server)
 
 static const char *channel_in_list(const struct yaml_value *list)
 {
-	if (list)
-		vec_each (entry, &list->entries)
-			if (is_channel_url(entry->value->text))
-				return entry->value->text;
+	if (!list)
+		return NULL;
+	vec_each (entry, &list->entries)
+		if (is_channel_url(entry->value->text))
+			return entry->value->text;
 	return NULL;
 }
 
@@ -40,10 +41,10 @@ static const char *channel_in_file(struct arena *arena, const char *path)
 		return NULL;
 	}
 	const char *certificates = yaml_get_text(settings, "ssl_verify");
-if (str_starts(certificates, "/"))
-http_trust_certificates(certificates);
+	if (str_starts(certificates, "/"))
+		http_trust_certificates(certificates);
 
-const struct yaml_value *mirrors = yaml_get(yaml_get(settings, "mirrored_channels"), CHANNEL);
+	const struct yaml_value *mirrors = yaml_get(yaml_get(settings, "mirrored_channels"), CHANNEL);
 	if (mirrors && mirrors->entries.len)
 		return mirrors->entries.items[0].value->text;
 	const char *url = channel_in_list(yaml_get(settings, "channels"));
