@@ -24,14 +24,14 @@ struct command {
 MUST_CHECK int command_finish_report(const struct invocation *invocation, const struct report *report,
 				     struct error *err);
 
-/* The rows of every command that verifies. */
+/* The rows of every command that verifies, and of those that also end in one report. */
 /* clang-format off */
-#define CHECK_OPTIONS \
+#define VERIFY_OPTIONS \
 	{ "static", 0, NULL, "check from the files alone, executing nothing" }, \
 	{ "require-gpu", 0, "[=targets]", "exit 5 unless the GPU checks ran (on every target)" }, \
 	{ "network", 0, "none|host", "the live checks' network (default: host only across nodes)" }, \
-	{ "time-limit", 0, "SECONDS", "for each step of a live check" }, \
-	{ "junit", 0, "FILE", "also write the report as JUnit XML" }
+	{ "time-limit", 0, "SECONDS", "for each step of a live check" }
+#define CHECK_OPTIONS VERIFY_OPTIONS, { "junit", 0, "FILE", "also write the report as JUnit XML" }
 /* clang-format on */
 
 /* Reads those rows, so that a slip is refused before any work. */

@@ -1,0 +1,17 @@
+#pragma once
+/* What `rebuild` and `schedule` share: the second hands these options on to the first. */
+#include "cli/command.h"
+#include "workflows/rebuild/rebuild.h"
+
+/* clang-format off */
+#define REBUILD_OPTIONS \
+	{ "output", 'o', "DIR", "where builds go; {name} is the manifest's name (default: out/{name})" }, \
+	{ "push", 0, "REF", "also move this tag; {name} likewise" }, \
+	{ "cooldown", 0, "AGE", "ignore uploads younger than this, such as 7d" }, \
+	{ "on-failure", 0, "COMMAND", "a shell command that gets each failure's summary on stdin" }, \
+	{ "history", 0, "N", "how many runs to remember (default: 30)" }, \
+	VERIFY_OPTIONS
+/* clang-format on */
+
+MUST_CHECK int command_rebuild_options(struct rebuild_options *out, const struct invocation *invocation,
+				       struct error *err);
