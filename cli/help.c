@@ -16,8 +16,7 @@ void help_print_overview(const struct command *const *commands, size_t count, co
 	     "Usage: envbuild MANIFEST [OPTIONS]\n"
 	     "       envbuild COMMAND [ARGUMENTS] [OPTIONS]\n\nCommands:");
 	for (size_t i = 0; i < count; i++)
-		if (commands[i])
-			printf("  %-10s %s\n", commands[i]->name, commands[i]->summary);
+		printf("  %-10s %s\n", commands[i]->name, commands[i]->summary);
 	print_options("Options of every command", global);
 	puts("\n'envbuild COMMAND --help' shows a command's own options.");
 }
@@ -47,11 +46,9 @@ void help_print_json(const struct command *const *commands, size_t count, const 
 	json_t *list = json_array();
 	for (size_t i = 0; i < count; i++) {
 		const struct command *command = commands[i];
-		if (command)
-			json_array_append_new(list, json_pack("{s:s, s:s, s:s, s:o}", "name", command->name, "usage",
-							      command->usage ? command->usage : "", "summary",
-							      command->summary, "options",
-							      describe_options(command->options)));
+		json_array_append_new(list, json_pack("{s:s, s:s, s:s, s:o}", "name", command->name, "usage",
+						      command->usage ? command->usage : "", "summary", command->summary,
+						      "options", describe_options(command->options)));
 	}
 	AUTO(json)
 	json_t *help = json_pack("{s:s, s:o, s:o}", "version", ENVBUILD_VERSION, "commands", list, "options",

@@ -7,9 +7,8 @@
 #include <signal.h>
 #include <stdio.h>
 
-#define PENDING __attribute__((weak))
-extern const struct command PENDING command_build, command_lock, command_verify, command_run, command_explain,
-	command_match, command_capture, command_reproduce, command_diff, command_bisect, command_fetch, command_rebuild,
+extern const struct command command_build, command_lock, command_verify, command_run, command_explain, command_match,
+	command_capture, command_reproduce, command_diff, command_bisect, command_fetch, command_rebuild,
 	command_schedule, command_push, command_export, command_init, command_cache, command_gpus, command_sources;
 
 static const struct command *const commands[] = {
@@ -49,7 +48,7 @@ static int first_operand(int argc, char **argv)
 static const struct command *find_command(const char *name)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
-		if (commands[i] && str_is(commands[i]->name, name))
+		if (str_is(commands[i]->name, name))
 			return commands[i];
 	}
 	return NULL;
@@ -59,8 +58,7 @@ static int refuse_command(struct arena *arena, const char *word, struct error *e
 {
 	struct strlist names = { 0 };
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (commands[i])
-			strlist_add(arena, &names, commands[i]->name);
+		strlist_add(arena, &names, commands[i]->name);
 	const char *closest = strlist_closest(&names, word);
 	error_set(err, ERR_INPUT, "'%s' is neither a command nor a manifest", word);
 	return closest ? error_hint(err, "did you mean '%s'?", closest)

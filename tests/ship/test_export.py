@@ -31,7 +31,7 @@ def podman(tmp_path_factory, namespaces):
     need("podman")
     state = tmp_path_factory.mktemp("p")
     options = ["--root", state / "root", "--runroot", f"/tmp/podman-{state.stat().st_ino}", "--storage-driver", "vfs"]
-    options += ["--cgroup-manager", "cgroupfs", "--events-backend", "none", "--runtime", "runc"]
+    options += ["--cgroup-manager", "cgroupfs", "--events-backend", "none", "--runtime", "crun"]
     yield lambda *arguments: run("podman", *options, *arguments)
     run("podman", *options, "rmi", "--all", "--force")
 
@@ -44,7 +44,15 @@ def test_podman_loads_the_archive(built, envbuild, podman, tmp_path):
 
 def test_podman_runs_the_pushed_image_and_its_verifier(built, envbuild, podman, registry):
     envbuild("push", built.output, f"{registry.host}/app")
-    start = ["run", "--rm", "--tls-verify=false", "--network=none", "--cgroups=disabled", "--ulimit=host"]
+    start = [
+        "run",
+        "--rm",
+        "--tls-verify=false",
+        "--network=none",
+        "--cgroups=disabled",
+        "--ulimit=nofile=1024",
+        "--ulimit=nproc=1024",
+    ]
     assert podman(*start, f"{registry.host}/app") == "a b c\n"
     report = json.loads(podman(*start, "--entrypoint=envbuild-verify", f"{registry.host}/app", "--json"))
     assert report["verdict"] == "partial"

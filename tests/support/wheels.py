@@ -68,7 +68,7 @@ def make_wheel(
     if files is None:
         files = {f"{module_name(name)}/__init__.py": f"__version__ = {version!r}\n"}
     members = dict(files)
-    members[f"{stem}.dist-info/METADATA"] = metadata_text(name, version, requires, requires_python)
+    members.setdefault(f"{stem}.dist-info/METADATA", metadata_text(name, version, requires, requires_python))
     pure = str(tag.endswith("-any")).lower()
     members[f"{stem}.dist-info/WHEEL"] = f"Wheel-Version: 1.0\nGenerator: tests\nRoot-Is-Purelib: {pure}\nTag: {tag}\n"
     if entry_points:
