@@ -24,11 +24,9 @@ struct fitting {
 	const struct stack_search *search;
 	struct arena *arena;
 	stack_selector *select;
-	struct request *request; /* the manifest's, and the moves so far */
-	const struct request *original;
+	const struct request *request; /* the manifest's packages, and the moves so far */
 	struct stack *stack;
 	struct strlist notes, hopeless;
-	struct strlist held; /* open, but pinned by the last move */
 	VEC(struct pairing) pairings;
 };
 
@@ -66,19 +64,30 @@ static bool pins(const struct fitting *fitting, const struct selected *user, con
 	return requirement && specifier_pin(&requirement->specifier);
 }
 
+/* What the manifest demands, its framework included. The stack's own request also holds choices that are ours. */
+static struct request *manifest_terms(const struct fitting *fitting)
+{
+	const char *framework = fitting->stack->package;
+	struct request *terms = framework ? request_with_first(fitting->arena, fitting->request, framework,
+							       fitting->search->manifest->framework_version)
+					  : request_copy(fitting->arena, fitting->request);
+	terms->torch_build = fitting->stack->selection.request->torch_build;
+	return terms;
+}
+
 static bool is_open(const struct fitting *fitting, const char *name)
 {
 	vec_each (selected, &fitting->stack->selection)
 		if (pins(fitting, selected, name))
 			return false;
-	return !request_pins(fitting->stack->selection.request, name) || strlist_has(&fitting->held, name);
+	return !request_pins(manifest_terms(fitting), name);
 }
 
 /* A package that pins its provider was built against it. NVIDIA's libraries are kept together by release instead. */
 static bool may_import(const struct fitting *fitting, const struct selected *user, const struct selected *provider)
 {
 	bool from_framework = str_is(provider->name, fitting->stack->package) || str_is(provider->name, "torch");
-	bool listed = demands_find(&fitting->original->wanted, user->name) != NULL;
+	bool listed = demands_find(&fitting->request->wanted, user->name) != NULL;
 	if (user == provider || str_is(user->name, "torch") || str_starts(user->name, "nvidia-") ||
 	    str_starts(provider->name, "nvidia-") || pins(fitting, user, provider->name))
 		return false;
@@ -98,7 +107,7 @@ static void list_pairings(struct fitting *fitting)
 			    !native_wheel(fitting->arena, fitting->search, provider->release))
 				continue;
 			struct pairing pairing = { *user, *provider, is_open(fitting, provider->name),
-						   demands_find(&fitting->original->wanted, user->name) &&
+						   demands_find(&fitting->request->wanted, user->name) &&
 							   is_open(fitting, user->name) };
 			if (pairing.provider_is_open || pairing.user_is_open)
 				vec_push(fitting->arena, &fitting->pairings, pairing);
@@ -159,8 +168,7 @@ static int find_misfit(const struct pairing **out, struct fitting *fitting, stru
 static int list_alternatives(struct releases *out, const struct fitting *fitting, const struct selected *selected,
 			     struct error *err)
 {
-	struct request *request = request_copy(fitting->arena, fitting->stack->selection.request);
-	request->constraints = fitting->request->constraints; /* without the last move's pins */
+	const struct request *request = manifest_terms(fitting);
 	const struct releases *all;
 	if (catalog_releases(&all, fitting->search->catalog, request, selected->name, err) < 0)
 		return -1;
@@ -187,10 +195,6 @@ static int try_move(struct fitting *fitting, const struct pairing *pairing, cons
 	if (fitting->select(&moved, fitting->search, request, err) < 0)
 		return err->kind == ERR_RESOLVE ? 1 : -1;
 	*fitting->stack = moved;
-	if (pairing->user_is_open)
-		strlist_add_once(arena, &fitting->held, pairing->user.name);
-	if (pairing->provider_is_open)
-		strlist_add_once(arena, &fitting->held, pairing->provider.name);
 	return 0;
 }
 
@@ -200,9 +204,9 @@ static void record_move(struct fitting *fitting, const struct pairing *pairing, 
 {
 	struct arena *arena = fitting->arena;
 	const struct selected *stayed = moved == &pairing->user ? &pairing->provider : &pairing->user;
-	fitting->request = request_copy(arena, fitting->request);
-	demands_add(arena, &fitting->request->constraints, ASKER, "%s<=%s", moved->name,
-		    version_public_text(arena, version));
+	struct request *request = request_copy(arena, fitting->request);
+	fitting->request = request;
+	demands_add(arena, &request->constraints, ASKER, "%s<=%s", moved->name, version_public_text(arena, version));
 	strlist_add(arena, &fitting->notes,
 		    arena_printf(arena, "%s %s is the newest whose symbols fit %s %s: for %s %s, %s %s %s (%s)",
 				 moved->name, version, stayed->name, stayed->release->version.text, pairing->user.name,
@@ -285,9 +289,7 @@ static int mend(struct fitting *fitting, const struct pairing *pairing, struct e
 int binary_fit_settle(struct stack *stack, const struct stack_search *search, const struct request *request,
 		      stack_selector *select, struct error *err)
 {
-	struct fitting fitting = {
-		search, search->arena, select, request_copy(search->arena, request), request, stack
-	};
+	struct fitting fitting = { search, search->arena, select, request, stack };
 	for (int moves = 0; moves < MOST_MOVES; moves++) {
 		const struct pairing *misfit;
 		if (find_misfit(&misfit, &fitting, err) < 0 || (misfit && mend(&fitting, misfit, err) < 0))

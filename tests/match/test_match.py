@@ -167,6 +167,13 @@ def test_an_open_framework_moves_to_the_newest_that_fits(project, index):
     )
 
 
+def test_holding_nvidias_wheels_to_one_cuda_does_not_count_as_a_pin(project, index):
+    for version in ("13.0.88", "13.5.1"):
+        index.add("nvidia-cuda-nvcc", version)
+    lock(project, framework="torch", packages=["op==1.0", "nvidia-cuda-nvcc"])
+    assert project.locked()["torch"] == "3.2"
+
+
 def test_an_open_package_moves_when_the_framework_is_pinned(project, index):
     add_op(index, "2.0", CHECK_UNSIGNED)
     lock(project, framework="torch==3.1", packages=["op"])

@@ -22,7 +22,7 @@ REQUIREMENT_SETS = {
 }
 
 # The wheels that envbuild holds to the CUDA release of the runtime, where uv takes the newest.
-HELD_TO_CUDA = ("nvidia-cuda-", "nvidia-nvvm", "nvidia-nvjitlink")
+HELD_TO_CUDA = ("nvidia-cuda-", "nvidia-nvvm")
 
 
 def compile_with_uv(requirements, locked):

@@ -7,9 +7,10 @@
 
 enum { FIRST_MAJOR_ON_PYPI = 11, FIRST_MAJOR_WITHOUT_SUFFIX = 13, LAST_IMAGINABLE_MAJOR = 20 };
 
-/* The parts whose versions begin with the toolkit's X.Y. */
+/* The parts whose versions begin with the toolkit's X.Y. nvJitLink's does too, but a newer one serves older libraries.
+ */
 static const char *const core_parts[] = { "cuda-runtime", "cuda-nvrtc", "cuda-nvcc", "cuda-cupti",
-					  "cuda-crt",	  "cuda-cccl",	"nvvm",	     "nvjitlink" };
+					  "cuda-crt",	  "cuda-cccl",	"nvvm" };
 
 const char *nvidia_wheel_name(struct arena *arena, const char *part, int major)
 {

@@ -64,8 +64,7 @@ void solver_backtrack(struct solver *solver, size_t level)
 	solver->level = level;
 }
 
-/* The earliest assignment from which on the term holds. */
-static const struct assignment *satisfier_of(const struct solver *solver, struct term term)
+const struct assignment *solver_satisfier(const struct solver *solver, struct term term)
 {
 	vec_each (assignment, &solver->assignments)
 		if (assignment->after.package == term.package && term_within(assignment->after, term))
@@ -97,10 +96,10 @@ static struct incompatibility *resolvent(struct solver *solver, struct incompati
 static const struct assignment *last_satisfier(const struct solver *solver, const struct incompatibility *conflict,
 					       size_t *previous_level)
 {
-	const struct assignment *last = satisfier_of(solver, conflict->terms.items[0]);
+	const struct assignment *last = solver_satisfier(solver, conflict->terms.items[0]);
 	*previous_level = 0;
 	for (size_t i = 1; i < conflict->terms.len; i++) {
-		const struct assignment *satisfier = satisfier_of(solver, conflict->terms.items[i]);
+		const struct assignment *satisfier = solver_satisfier(solver, conflict->terms.items[i]);
 		const struct assignment *earlier = satisfier > last ? last : satisfier;
 		if (satisfier > last)
 			last = satisfier;

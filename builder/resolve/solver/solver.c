@@ -1,9 +1,9 @@
 #include "builder/resolve/solver/state.h"
+#include <sys/param.h>
 
-/* When this many candidates of a package have clashed with an earlier decision, the package is decided first
- * instead. Otherwise the newest NumPy would drive a package with upper bounds back to a release from before it
- * declared any. */
-enum { REJECTIONS_BEFORE_PROMOTION = 5 };
+/* When this many candidates of a package have clashed with an earlier decision, the two change places in the order.
+ * Otherwise the newest NumPy would drive a package with upper bounds back to a release from before it declared any. */
+enum { REJECTIONS_BEFORE_REORDERING = 5 };
 
 static int find_package(struct solver_package **out, struct solver *solver, const char *name, struct error *err)
 {
@@ -86,7 +86,7 @@ static struct solver_package *next_package(const struct solver *solver)
 			continue;
 		if (term_size(package->allowed) == 1)
 			return package;
-		if (!next || package->promotion > next->promotion)
+		if (!next || package->priority > next->priority)
 			next = package;
 	}
 	return next;
@@ -103,27 +103,36 @@ static size_t next_candidate(const struct solver *solver, const struct solver_pa
 	return provider->choose ? provider->choose(provider->context, package->name, allowed, count) : allowed[0];
 }
 
-/* The package, decided among several candidates, whose decision has just ruled out a candidate of `package`. */
-static const struct solver_package *blocker_of(const struct solver *solver, const struct solver_package *package)
+/* The last free choice on the way to the assignments that have just ruled out a candidate of `package`. */
+static struct solver_package *blocker_of(const struct solver *solver, const struct solver_package *package)
 {
-	for (size_t i = solver->assignments.len; i-- > 0;) {
-		const struct assignment *assignment = &solver->assignments.items[i];
-		if (assignment->after.package != package || !assignment->cause)
-			continue;
-		vec_each (term, &assignment->cause->terms)
-			if (term->package != package && term->package->decided && term->package->had_choice)
-				return term->package;
-		break;
-	}
-	return NULL;
+	const struct incompatibility *cause = NULL;
+	vec_each (assignment, &solver->assignments)
+		if (assignment->after.package == package)
+			cause = assignment->cause;
+	if (!cause)
+		return NULL;
+	size_t level = 0;
+	vec_each (term, &cause->terms)
+		if (term->package != package)
+			level = MAX(level, solver_satisfier(solver, *term)->level);
+	struct solver_package *blocker = NULL;
+	vec_each (assignment, &solver->assignments)
+		if (!assignment->cause && assignment->level <= level && assignment->after.package->had_choice)
+			blocker = assignment->after.package;
+	return blocker;
 }
 
+/* A package that has given way does not push back, and one that has gone ahead stays there. So this ends. */
 static void note_rejection(struct solver *solver, struct solver_package *package)
 {
-	const struct solver_package *blocker = blocker_of(solver, package);
-	if (!blocker || ++package->rejections != REJECTIONS_BEFORE_PROMOTION)
+	struct solver_package *blocker = blocker_of(solver, package);
+	if (!blocker || blocker->priority != 0 || package->priority < 0 ||
+	    ++package->rejections < REJECTIONS_BEFORE_REORDERING)
 		return;
-	package->promotion = ++solver->promotions;
+	package->rejections = 0;
+	package->priority = 1;
+	blocker->priority = -1;
 	solver_backtrack(solver, blocker->decision_level - 1);
 }
 

@@ -27,7 +27,7 @@ struct solver_package {
 	bool decided, had_choice;
 	size_t decision, decision_level;
 	int rejections;
-	size_t promotion; /* those promoted later are decided earlier; 0 for the rest */
+	int priority; /* 1 if it is decided before the rest, -1 if after them */
 	bool queued;
 };
 
@@ -43,7 +43,6 @@ struct solver {
 	struct map packages; /* in the order of first mention */
 	VEC(struct assignment) assignments;
 	size_t level; /* the number of decisions */
-	size_t promotions;
 	VEC(struct solver_package *) queue;
 	struct incompatibility *failure;
 };
@@ -53,6 +52,8 @@ void incompatibility_add_term(struct solver *solver, struct incompatibility *inc
 /* Records a fact, and schedules its consequences. */
 void solver_add_fact(struct solver *solver, struct incompatibility *fact);
 void solver_decide(struct solver *solver, struct solver_package *package, size_t candidate);
+/* The earliest assignment from which on a term holds. */
+const struct assignment *solver_satisfier(const struct solver *solver, struct term term);
 /* Undoes the assignments above this level. */
 void solver_backtrack(struct solver *solver, size_t level);
 /* Derives all that follows, learning from conflicts and backtracking. Sets `failure` if there is no solution. */
