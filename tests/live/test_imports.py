@@ -120,3 +120,8 @@ def test_an_ignore_rule_does_not_excuse_a_package_that_cannot_be_imported(venv):
     static["findings"][0] |= {"severity": "note", "ignored": "never loaded"}
     report = finish(venv.start("--json", "--continue", gpus=0), 1, json.dumps({"expect": expect, "report": static}))
     assert "undefined symbol: absent" in report.only_error("import-failed")["message"]
+
+
+def test_a_variant_that_its_package_did_not_choose_is_no_fault(venv):
+    package(venv, "ours", init="", body='fputs("Only a single TORCH_LIBRARY can be used", stderr); abort()')
+    assert venv.verify(gpus=0)["findings"] == []

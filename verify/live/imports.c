@@ -84,11 +84,15 @@ static bool join_same_failure(struct imports *imports, const struct finding *fin
 	return false;
 }
 
-static enum severity severity_of(const json_t *event)
+/* We load objects that ordinary use may never load, so some failures are of our own making. */
+static enum severity severity_of(const json_t *event, const char *evidence)
 {
-	if (json_get_bool(event, "out_of_turn"))
+	bool required = json_get_bool(event, "required"), is_object = json_get_str(event, "file") != NULL;
+	if (json_get_bool(event, "out_of_turn") || (!required && !json_get_str(event, "module")))
 		return SEVERITY_NOTE;
-	return json_get_bool(event, "required") ? SEVERITY_ERROR : SEVERITY_WARNING;
+	/* The package itself has loaded, and it may well keep a variant for each kind of processor. */
+	bool for_another_processor = is_object && strstr(evidence, "crashed with SIGILL");
+	return required && !for_another_processor ? SEVERITY_ERROR : SEVERITY_WARNING;
 }
 
 static void report_failure(struct imports *imports, const json_t *event)
@@ -99,6 +103,8 @@ static void report_failure(struct imports *imports, const json_t *event)
 		   *output = log_tail(live->arena, json_get_str(event, "output"));
 	const char *evidence = arena_printf(live->arena, "%s\n%s", detail, json_get_str(event, "output") ?: "");
 	bool raised = json_get_bool(event, "raised");
+	if (file && failure_is_a_second_copy(evidence))
+		return;
 	if (module && !file)
 		strlist_add(live->arena, &live->failed_imports, module);
 	if (live->no_gpu && failure_is_for_want_of_gpu(raised ? detail : evidence)) {
@@ -108,7 +114,7 @@ static void report_failure(struct imports *imports, const json_t *event)
 
 	struct finding finding = {
 		.code = "import-failed",
-		.severity = severity_of(event),
+		.severity = severity_of(event, evidence),
 		.package = json_get_str(event, "package"),
 		.file = file,
 		.message = arena_printf(live->arena, "%s %s %s%s%s", module ? "Importing" : "Loading",
