@@ -97,10 +97,10 @@ int read_user(struct manifest_reader *reader, const struct yaml_value *value, vo
 	const char **user = field;
 	if (read_text(reader, value, user) < 0)
 		return -1;
-	struct span name, group;
-	bool has_group = span_cut(span_of(*user), ":", &name, &group);
-	if (!name.len || (has_group && (!group.len || span_find(group, ":"))) || strpbrk(*user, " \t\n/,") ||
-	    **user == '-')
+	struct span text = span_of(*user), name, group;
+	bool has_group = span_cut(text, ":", &name, &group);
+	if (!name.len || (has_group && (!group.len || span_find(group, ":"))) || strpbrk(text.data, " \t\n/,") ||
+	    span_starts(text, "-"))
 		return reader_fail(reader, value, "'%s' is not a user; write a name, a number or USER:GROUP", *user);
 	return 0;
 }
