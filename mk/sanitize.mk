@@ -1,0 +1,21 @@
+# `make test-sanitize` runs the suite under ASan and UBSan, then its threaded parts under TSan. TESTS narrows either.
+SANITIZE_asan := -fsanitize=address,undefined -fno-sanitize-recover=all
+SANITIZE_tsan := -fsanitize=thread
+TESTS_tsan := tests/assemble/test_image.py tests/assemble/test_cache.py tests/network tests/resolve/test_indexes.py \
+	tests/loader/test_environments.py tests/coverage/test_gpu_coverage.py
+
+.PHONY: test-sanitize test-asan test-tsan
+test-sanitize:
+	@$(SUBMAKE) test-asan
+	@$(SUBMAKE) test-tsan
+
+# The verifier is static, which a sanitized program cannot be, so it is taken from the plain build.
+test-asan test-tsan: test-%: setup
+	@$(SUBMAKE) $(BUILD)/envbuild-verify
+	@mkdir -p $(BUILD)/$* && cp -p $(BUILD)/envbuild-verify $(BUILD)/$*/
+	@$(SUBMAKE) BUILD=$(BUILD)/$* PLAIN_BUILD=$(BUILD) CFLAGS='-O1 -g1 $(SANITIZE_$*)' WERROR= \
+		TESTS='$(or $(TESTS),$(TESTS_$*))' test
+
+ifdef PLAIN_BUILD
+$(call objects,workflows/check.c): $(PLAIN_BUILD)/envbuild-verify
+endif

@@ -1,0 +1,15 @@
+/* The pasted errors that `explain` reads. */
+#include "tests/fuzz/fuzz.h"
+#include "verify/explain/explain.h"
+
+void fuzz_logs(struct arena *arena, struct span input)
+{
+	AUTO(buf) struct buf text = BUF_INIT;
+	struct explanation explanation;
+	explain_log(&explanation, arena, input);
+	vec_each (finding, &explanation.report.findings) {
+		finding_write_text(&text, finding, false);
+		json_keep(arena, finding_to_json(finding));
+	}
+	FUZZ_REQUIRE(!strchr(buf_str(&text), '\033'));
+}
