@@ -11,7 +11,7 @@ install: all $(BUILD)/help.man $(BUILD)/help.bash $(BUILD)/help.zsh
 	install -D -m 644 $(BUILD)/help.man $(SHARE)/man/man1/envbuild.1
 	install -D -m 644 $(BUILD)/help.bash $(SHARE)/bash-completion/completions/envbuild
 	install -D -m 644 $(BUILD)/help.zsh $(SHARE)/zsh/$(ZSH_FOLDER)/_envbuild
-	install -D -m 644 -t $(SHARE)/envbuild $(wildcard docs/*.schema.json)
+	install -D -m 644 -t $(SHARE)/envbuild share/manifest.schema.json $(wildcard share/clusters/*)
 	install -D -m 644 -t $(SHARE)/doc/envbuild README.md LICENSE
 	install -D -m 644 -t $(SHARE)/doc/envbuild/docs $(wildcard docs/*.md)
 

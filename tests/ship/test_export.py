@@ -16,7 +16,9 @@ def built(envbuild_in, runnable_base, tmp_path_factory):
     metadata = "Metadata-Version: 2.4\nName: web\nVersion: 1.0+cu130\nLicense-Expression: MIT OR Apache-2.0\n"
     project.index.add("web", "1.0+cu130", files={"web-1.0+cu130.dist-info/METADATA": metadata})
     keys = {"env": {"GREETING": "it's me"}, "workdir": "/tmp", "entrypoint": ["echo", "a b"], "cmd": ["c"]}
-    project.digest = project.build("--static", packages=["web"], **keys)["image"]
+    project.digest = project.build("--static", packages=["web"], verify={"run": ["python -c 'import os'"]}, **keys)[
+        "image"
+    ]
     return project
 
 
@@ -31,7 +33,7 @@ def podman(tmp_path_factory, namespaces):
     need("podman")
     state = tmp_path_factory.mktemp("p")
     options = ["--root", state / "root", "--runroot", f"/tmp/podman-{state.stat().st_ino}", "--storage-driver", "vfs"]
-    options += ["--cgroup-manager", "cgroupfs", "--events-backend", "none", "--runtime", "crun"]
+    options += ["--cgroup-manager", "cgroupfs", "--events-backend", "none", "--runtime", "runc"]
     yield lambda *arguments: run("podman", *options, *arguments)
     run("podman", *options, "rmi", "--all", "--force")
 
@@ -49,16 +51,13 @@ def test_podman_runs_the_pushed_image_and_its_verifier(built, envbuild, podman, 
         "--rm",
         "--tls-verify=false",
         "--network=none",
-        "--cgroups=disabled",
         "--ulimit=nofile=1024",
         "--ulimit=nproc=1024",
     ]
     assert podman(*start, f"{registry.host}/app") == "a b c\n"
     report = json.loads(podman(*start, "--entrypoint=envbuild-verify", f"{registry.host}/app", "--json"))
     assert report["verdict"] == "partial"
-    assert {"name": "imports", "status": "passed"}.items() <= next(
-        check for check in report["checks"] if check["name"] == "imports"
-    ).items()
+    assert {check["name"]: check["status"] for check in report["checks"]}["commands"] == "passed"
 
 
 @pytest.mark.parametrize("compression", ["gzip", "zstd"])
