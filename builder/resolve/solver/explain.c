@@ -23,7 +23,7 @@ static bool same_claim(const struct incompatibility *a, const struct incompatibi
 {
 	if (a->package != b->package)
 		return false;
-	if (a->unusable)
+	if (!a->requirement || !b->requirement)
 		return str_is(a->unusable, b->unusable);
 	return str_is(a->requirement->text, b->requirement->text) &&
 	       str_is(a->requirement->asker, b->requirement->asker);
