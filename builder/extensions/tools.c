@@ -3,6 +3,7 @@
 #include "builder/resolve/base.h"
 #include "builder/resolve/python/requirement.h"
 #include "builder/resolve/resolve.h"
+#include "builder/toolkit/parts.h"
 
 /* Back ends ask for these only once they run, which is too late without a network. They are taken if they can be had.
  * Without ninja, torch compiles one file at a time. */
@@ -197,5 +198,6 @@ int resolve_build_tools(struct resolution *resolution, struct error *err)
 		has_sources = true;
 		has_extensions |= plan_is_extension(&lock->packages.items[i]);
 	}
-	return has_sources ? add_compilers(resolution, has_extensions && lock->cuda, err) : 0;
+	bool with_nvcc = has_extensions && lock->cuda && toolkit_offers_nvcc(lock->cuda);
+	return has_sources ? add_compilers(resolution, with_nvcc, err) : 0;
 }

@@ -157,9 +157,9 @@ static int local_page(struct page *out, const struct page_request *request, cons
 
 	out->type = str_ends(file, ".html") ? "text/html" : str_ends(file, ".json") ? "application/json" : "";
 	out->path = file;
-	if (file_map(&out->body, arena, file, err) < 0)
+	struct digest digest;
+	if (file_map(&out->body, arena, file, err) < 0 || digest_of_file(&digest, file, err) < 0)
 		return -1;
-	struct digest digest = digest_of(out->body);
 	out->sha256 = arena_str(arena, digest.hex);
 	return 0;
 }

@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <sys/file.h>
 
-/* Backup tools skip a folder that has this file (bford.info/cachedir). It also tells us that the folder is ours. */
+/* Backup tools skip a folder that has this file (bford.info/cachedir). */
 #define TAG_NAME "CACHEDIR.TAG"
 #define TAG_TEXT "Signature: 8a477f597d28d172789f06886806bc55\n# This is envbuild's cache.\n"
 
@@ -22,14 +22,15 @@ static const char *default_dir(struct arena *arena)
 	return home && *home ? path_join(arena, home, ".cache/envbuild") : NULL;
 }
 
-/* What killed processes left. Only in a folder that we made: `--cache .` must not empty the user's own tmp. */
+/* What killed processes left. Only files of our naming: `--cache .` must not empty the user's own tmp. */
 static void sweep_staging(struct arena *arena, const char *dir)
 {
-	if (!str_is(file_read_optional(arena, path_join(arena, dir, TAG_NAME)), TAG_TEXT))
-		return;
+	const char *staging = path_join(arena, dir, "tmp");
+	struct strlist names = dir_list(arena, staging);
 	struct error err = ERROR_INIT;
-	if (tree_remove(path_join(arena, dir, "tmp"), &err) < 0)
-		log_debug("%s", err.message);
+	vec_each (name, &names)
+		if (str_starts(*name, ".envbuild-") && tree_remove(path_join(arena, staging, *name), &err) < 0)
+			log_debug("%s", err.message);
 }
 
 static void close_lock(void *fd)
@@ -84,13 +85,17 @@ static const char *fact_path(struct arena *arena, const struct store *store, con
 bool store_recall(struct span *out, struct arena *arena, const struct store *store, const char *topic, const char *key)
 {
 	struct error ignored;
-	struct span content, hash, value;
-	if (file_read(&content, arena, fact_path(arena, store, topic, key), &ignored) < 0 ||
-	    !span_cut(content, "\n", &hash, &value))
+	struct span hash, value;
+	AUTO(buf) struct buf content = BUF_INIT;
+	AUTO(fd) int fd = open(fact_path(arena, store, topic, key), O_RDONLY | O_CLOEXEC);
+	if (fd < 0 || fd_read_all(&content, fd, topic, &ignored) < 0 ||
+	    !span_cut(buf_span(&content), "\n", &hash, &value))
 		return false;
 	struct digest actual = digest_of(value);
 	if (!span_is(hash, actual.hex))
 		return false;
+	/* Not copied, since a conda index is a fact too. */
+	arena_defer(arena, free, TAKE(content.data));
 	*out = value;
 	return true;
 }

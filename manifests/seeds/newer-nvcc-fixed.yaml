@@ -2,4 +2,4 @@
 cuda: 13.0
 gpus: [T4]
 jit: false
-packages: [./newer-nvcc]
+extensions: [./newer-nvcc]

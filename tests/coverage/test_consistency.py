@@ -25,6 +25,7 @@ def test_two_packages_own_one_library(tree):
         ("shared/__init__.py", "x = 1\n" * 500, "", ["error"]),
         ("shared/core.py", "x = 1", "x = 2", ["error"]),
         ("tests/__init__.py", "x = 1", "x = 2", ["warning"]),
+        ("build_backend.py", "x = 1", "x = 2", ["warning"]),
         ("LICENSE", "MIT", "BSD", ["warning"]),
     ],
 )
@@ -129,8 +130,11 @@ def test_torch_refuses_an_older_cudnn(tree, cudnn, fits):
     assert tree.summary() == ["error version-mismatch"] * (not fits)
 
 
-@pytest.mark.parametrize(("name", "fits"), [("torchvision", True), ("torchaudio", False)])
-def test_builds_for_another_minor_of_cuda(tree, name, fits):
+@pytest.mark.parametrize(
+    ("name", "version", "fits"),
+    [("torchvision", "0.26.0", True), ("torchaudio", "2.11.0", False), ("torchaudio", "2.11.1", True)],
+)
+def test_builds_for_another_minor_of_cuda(tree, name, version, fits):
     tree.package("torch", "2.15.0", {"torch/version.py": "__version__ = '2.15.0+cu132'"})
-    tree.package(name, "1.0", {f"{name}/version.py": "__version__ = '1.0+cu130'"})
+    tree.package(name, version, {f"{name}/version.py": f"__version__ = '{version}+cu130'"})
     assert tree.summary() == ["error version-mismatch"] * (not fits)

@@ -41,7 +41,7 @@ def test_an_example_has_no_error(envbuild, output, name):
 @pytest.mark.parametrize(
     "seed, symbol, diagnosis",
     [
-        ("newer-nvcc", "__cudaRegisterFatBinaryEnd", "10.1"),
+        ("newer-nvcc", "__cudaLaunchKernel", "12.0"),
         ("other-torch", "_ZN3c104cuda29c10_cuda_check_implementationEiPKcS2_ib", "unsigned int"),
         ("other-torch-string-abi", "_ZN3c108ListType3getERKNSt7__cxx11", "C++11 string ABI"),
         ("other-torch-old-nccl", "ncclCommWindowDeregister", "2.27.3"),

@@ -9,10 +9,13 @@
 /* Longer than this, an __init__.py is taken to do more than declare a namespace. */
 enum { LARGEST_NAMESPACE_DECLARATION = 1024 };
 
-/* Folders that careless wheels put at the top of the site, and that no program imports. */
+/* Folders and files that careless wheels put at the top of the site, and that no program imports. */
 static const char *const stray_folders[] = { "test",	"tests",    "testing", "doc",	    "docs",
 					     "example", "examples", "samples", "benchmark", "benchmarks",
 					     "build",	"scripts",  "tools" };
+
+static const char *const stray_files[] = { "__init__.py", "setup.py",	"build_backend.py",
+					   "conftest.py", "noxfile.py", "versioneer.py" };
 
 /* All that two packages disagree on. `winner` is the one whose size the file has, if they differ in that. */
 struct conflict {
@@ -47,7 +50,10 @@ static bool is_stray(struct arena *arena, const char *site, const char *path)
 	for (size_t i = 0; i < ARRAY_SIZE(stray_folders); i++)
 		if (path_is_under(path, path_join(arena, site, stray_folders[i])))
 			return true;
-	return str_is(path, path_join(arena, site, "__init__.py")) || str_is(path, path_join(arena, site, "setup.py"));
+	for (size_t i = 0; i < ARRAY_SIZE(stray_files); i++)
+		if (str_is(path, path_join(arena, site, stray_files[i])))
+			return true;
+	return false;
 }
 
 static enum weight weight_of(const struct survey *survey, const char *site, const char *path, uint64_t larger_size)

@@ -10,7 +10,7 @@
 
 EMBED(built_in_partners, "data/partners.txt")
 
-enum { PACKAGE, PARTNER, RULE, PARTNER_COLUMNS };
+enum { PACKAGE, PARTNER, RULE, BEFORE, PARTNER_COLUMNS };
 
 /* The copies of a library that ordinary use loads. Where there are none, those that are installed to be loaded. */
 static struct objects copies_in_use(struct verification *verification, const char *pattern)
@@ -198,7 +198,8 @@ static bool judge_partners(struct verification *verification, const struct strli
 	const struct environment *environment = verification->environment;
 	bool applied = false;
 	vec_each (package, &environment->distributions) {
-		if (fnmatch(row->items[PACKAGE], package->name, 0) != 0)
+		bool outgrown = *row->items[BEFORE] && dotted_compare(package->version, row->items[BEFORE]) >= 0;
+		if (fnmatch(row->items[PACKAGE], package->name, 0) != 0 || outgrown)
 			continue;
 		vec_each (partner, &environment->distributions) {
 			if (fnmatch(row->items[PARTNER], partner->name, 0) != 0)
