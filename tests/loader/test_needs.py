@@ -44,6 +44,7 @@ def test_the_python_source_tells_whether_an_extension_is_required(site, source, 
         ("if _load_library('kernels'):\n    pass", ERROR),
         ("try:\n    ctypes.CDLL('libkernels.so')\nexcept OSError:\n    pass", WARNING),
         ("NAMES = ['libkernels.so']", WARNING),
+        ("_try_to_load('kernels')", WARNING),
     ],
 )
 def test_the_python_source_tells_whether_a_library_is_required(site, source, expected):
@@ -164,3 +165,24 @@ def test_a_user_can_add_knowledge(site, tmp_path):
     site.only(WARNING)
     site.envbuild.env["ENVBUILD_DATA"] = str(tmp_path)
     site.only(ERROR)
+
+
+def test_a_package_of_libraries_is_broken_if_none_of_them_loads(site):
+    files = {"libs/libmain.so": Library(needs=["libgone.so.1"], text=LARGE)}
+    site.package("libs", files=files)
+    site.only(ERROR)
+    site.package("libs", files=files | {"libs/libother.so": Library()})
+    site.only(WARNING)
+
+
+@pytest.mark.parametrize(("torch", "expected"), [("2.14.0", "warning"), ("2.9.1", "error")])
+def test_builds_for_other_releases_of_the_framework_matter_only_if_one_is_meant_for_this(site, torch, expected):
+    site.torch(torch)
+    builds = {f"addon/libaddon_torch{n}.so": Library(needs=["libc10.so"], imports=["_ZN3c103oldEv"]) for n in (28, 29)}
+    site.package("addon", files=builds)
+    assert site.only(f"{expected} undefined-symbol")["file"].endswith("torch29.so")
+
+
+def test_a_bridge_to_a_framework_that_it_does_not_link(site):
+    site.ops("", {"ops/bridge.so": site.module("bridge", imports=["aoti_torch_get_sizes"])}, text=LARGE)
+    site.only("note undefined-symbol")

@@ -17,6 +17,7 @@ pytestmark = pytest.mark.real
 SITE = "opt/venv/lib/python3.11/site-packages"
 OLD_NUMPY = "numpy==1.26.4"
 SCREEN_LINES = 40
+NOTHING_SHADOWS = "import torch; assert '/opt/shadow' not in open('/proc/self/maps').read()"
 
 
 @dataclass
@@ -87,8 +88,10 @@ CASES = [
     Case("tilert-2.10", "tilert==0.1.3 torch==2.10.0", "undefined-symbol",
          ["_ZN3c104cuda29c10_cuda_check_implementationEiPKcS2_ib", "`unsigned int` where `int`", "another torch"],
          run="import tilert", fails_with="undefined symbol: _Z", gpus="B200"),
-    Case("cublas-shadow", "torch==2.10.0", "mixed-libraries", ["cublas"], on_path="nvidia-cublas-cu12==12.9.1.4",
-         run="import torch"),
+    # The first upload of 2.10.0 preloads cuBLAS without cuBLASLt. Later ones preload both, and so do not mix.
+    Case("cublas-shadow", "torch==2.10.0 --exclude-newer=2026-01-25", "mixed-libraries", ["libcublasLt"],
+         on_path="nvidia-cublas-cu12==12.9.1.4", run=NOTHING_SHADOWS, fails_with="AssertionError"),
+    Case("cublas-preloaded", "torch==2.10.0", on_path="nvidia-cublas-cu12==12.9.1.4", run=NOTHING_SHADOWS),
     Case("jax-0.6", "jax[cuda12]==0.6.2", run="import jax, jax_cuda12_plugin.cuda_plugin_extension"),
     Case("newest-tensorflow", "tensorflow[and-cuda]", run="import tensorflow"),
 

@@ -77,7 +77,7 @@ static struct span constant_data(const struct object *object)
 
 static bool imports_symbol(const struct elf *elf, const char *name)
 {
-	for (size_t i = 0; i < elf->symbol_count; i++) {
+	for (size_t i = 0; i < elf->imports_end; i++) {
 		struct elf_symbol symbol = elf_symbol_at(elf, i);
 		if (symbol.section == SHN_UNDEF && str_is(symbol.name, name))
 			return true;

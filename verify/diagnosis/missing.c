@@ -36,16 +36,21 @@ const char *missing_cause_key(struct model *model, const struct problem *problem
 		return arena_printf(arena, "toolkit %s", package);
 	if (library_is_of_framework(soname))
 		return arena_printf(arena, "framework %s", package);
-	return library_system_package(arena, soname) ? arena_printf(arena, "system %s", package) : soname;
+	return library_system_package(arena, soname) ? arena_printf(arena, "system %s", package) : library_wheel(arena, soname, 0) ?: soname;
 }
 
-/* The CUDA runtime comes first, since its name tells which CUDA the rest are from. */
-static struct strlist sonames_of(struct arena *arena, const struct cause *cause)
+/* The one that the loader would name, unless the CUDA runtime is among them: its name tells which CUDA is wanted. */
+static const char *leading_soname(const struct cause *cause)
 {
-	struct strlist sonames = { 0 };
 	vec_each (problem, cause)
 		if (str_starts((*problem)->fault.library, "libcudart.so"))
-			strlist_add_once(arena, &sonames, (*problem)->fault.library);
+			return (*problem)->fault.library;
+	return cause->items[0]->fault.library;
+}
+
+static struct strlist sonames_of(struct arena *arena, const struct cause *cause)
+{
+	struct strlist sonames = STRLIST(arena, leading_soname(cause));
 	vec_each (problem, cause)
 		strlist_add_once(arena, &sonames, (*problem)->fault.library);
 	return sonames;
@@ -104,9 +109,9 @@ static const char *install_clause(const struct diagnosis *diagnosis)
 	if (!wheels.len)
 		return NULL;
 	const char *clause = remedy_install(environment, &wheels);
-	if (library_is_of_framework(diagnosis->sonames.items[0]))
+	if (library_is_of_framework(diagnosis->finding.library))
 		return clause;
-	return arena_printf(arena, "%s, and put their lib folders on LD_LIBRARY_PATH", clause);
+	return arena_printf(arena, "%s, and put %s on LD_LIBRARY_PATH", clause, wheels.len == 1 ? "its lib folder" : "their lib folders");
 }
 
 /* Uninstalling one of two packages that share a file takes it from both. */
@@ -242,7 +247,7 @@ struct finding missing_finding(struct model *model, const struct cause *cause)
 	struct arena *arena = model->arena;
 	struct diagnosis diagnosis = { model, arena, cause, sonames_of(arena, cause),
 				       .finding = cause_finding(arena, cause, "missing-library") };
-	diagnosis.finding.library = diagnosis.sonames.items[0];
+	diagnosis.finding.library = leading_soname(cause);
 	diagnosis.needs = arena_printf(arena, "%s %s %s", cause_subject(arena, cause),
 				       cause->items[0]->at_run_time ? "opens, at run time," : "needs",
 				       short_list(arena, &diagnosis.sonames));

@@ -266,8 +266,9 @@ static void explain_unlinked(struct diagnosis *diagnosis)
 	diagnosis->finding.message =
 		arena_printf(arena, "%s uses %s and does not link it, which leaves %s undefined.%s", diagnosis->subject,
 			     origin->project ?: object_name(library), diagnosis->symbols, whereabouts);
-	diagnosis->finding.fix = remedy_sentence(arena, "link %s with `%s`, placed after its object files",
-						 path_base(diagnosis->user->path), link_flag(diagnosis, origin));
+	diagnosis->finding.fix = remedy_sentence(arena, "link %s with `%s`, placed after its object files", path_base(diagnosis->user->path), link_flag(diagnosis, origin));
+	if (!cause_is_required(diagnosis->cause) && symbol_is_of_framework(diagnosis->finding.symbols.items[0]))
+		diagnosis->finding.severity = SEVERITY_NOTE;
 }
 
 static void explain_device_link(struct diagnosis *diagnosis)

@@ -41,7 +41,7 @@ static const char *newest_defined(const struct object *library, const char *want
 static void add_symbols(struct arena *arena, struct strlist *symbols, const struct fault *fault)
 {
 	const struct elf *elf = &fault->object->elf;
-	for (size_t i = 0; i < elf->symbol_count; i++) {
+	for (size_t i = 0; i < elf->imports_end; i++) {
 		struct elf_symbol symbol = elf_symbol_at(elf, i);
 		if (str_is(symbol.library, fault->library) && str_is(symbol.version, fault->version))
 			strlist_add_once(arena, symbols, symbol.name);

@@ -90,7 +90,7 @@ static void check_symbols(const struct binding *binding)
 	AUTO(arena) struct arena scratch = ARENA_INIT;
 	const struct elf *elf = &binding->mapping->object->elf;
 	const unsigned char *uses = NULL;
-	for (size_t i = 0; i < elf->symbol_count; i++) {
+	for (size_t i = 0; i < elf->imports_end; i++) {
 		struct elf_symbol symbol = elf_symbol_at(elf, i);
 		if (symbol.section != SHN_UNDEF)
 			continue;

@@ -56,6 +56,14 @@ bool symbol_is_pythons(const char *symbol)
 	       (str_starts(symbol, "Py") && (isupper((unsigned char)symbol[2]) || symbol[2] == '_'));
 }
 
+bool symbol_is_of_framework(const char *symbol)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	struct symbol_origin origin;
+	return symbol_origin(&origin, &scratch, symbol) && origin.library &&
+	       library_is_of_framework(arena_printf(&scratch, "lib%s.so", origin.library));
+}
+
 bool symbol_needs_device_link(const char *symbol)
 {
 	return str_starts(symbol, "__cudaRegisterLinkedBinary");

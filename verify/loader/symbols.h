@@ -12,6 +12,7 @@ struct symbol_origin {
 /* False if the name does not tell. */
 bool symbol_origin(struct symbol_origin *out, struct arena *arena, const char *symbol);
 bool symbol_is_pythons(const char *symbol);
+bool symbol_is_of_framework(const char *symbol);
 /* nvcc's call into the code that only its device link step (-dlink) makes. */
 bool symbol_needs_device_link(const char *symbol);
 /* The release that first had a symbol version: "GCC 12" for GLIBCXX_3.4.30, "glibc 2.34". NULL if unknown. */

@@ -85,6 +85,8 @@ static void scan(struct inventory *inventory, struct module *module)
 		const char *name = absolute_name(&scratch, module, use->name);
 		struct object *object = use->is_load ? named_object(module->package, use->name) : NULL;
 		const struct module *target = map_get(&inventory->modules, name);
+ if (object && use->indirect && object_links_backend(object))
+ use->certainty = less_certain(use->certainty, RUNS_MAYBE);
 		if (object)
 			vec_push(inventory->arena, &module->links,
 				 (struct link){ NULL, object, use->global, use->certainty });
@@ -163,8 +165,7 @@ static void follow(struct planner *planner, const struct link *link, enum certai
 	if (object)
 		add_step(planner,
 			 (struct import_step){ .object = object, .global = link->global, .certainty = certainty });
-	else if (certainty != RUNS_MAYBE)
-		visit(planner, link->module, certainty);
+	else if (link->module && certainty != RUNS_MAYBE) visit(planner, link->module, certainty);
 }
 
 static void visit(struct planner *planner, struct module *module, enum certainty certainty)

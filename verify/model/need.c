@@ -8,6 +8,8 @@
 #include "verify/model/knowledge.h"
 #include <ctype.h>
 
+#define DIGITS "0123456789"
+
 struct group {
 	VEC_FIELDS(struct entry *);
 };
@@ -50,7 +52,17 @@ static const char *without_numbers(struct arena *arena, const char *path)
 	return arena_span(arena, buf_span(&pattern));
 }
 
-/* "128" in libbitsandbytes_cuda128.so, where the libcudart that it loads is from CUDA 12.8. */
+static bool has_number(const char *text, const char *digits)
+{
+	for (size_t len; *(text += strcspn(text, DIGITS)); text += len) {
+		len = strspn(text, DIGITS);
+		if (span_is((struct span){ text, len }, digits))
+			return true;
+	}
+	return false;
+}
+
+/* "128" in libbitsandbytes_cuda128.so where it loads the runtime of CUDA 12.8; "29" where it loads torch 2.9. */
 static bool is_named_for_what_it_loads(const struct entry *entry)
 {
 	AUTO(arena) struct arena scratch = ARENA_INIT;
@@ -59,9 +71,8 @@ static bool is_named_for_what_it_loads(const struct entry *entry)
 		const char *name = object_name((*member)->object);
 		if (!owner || !(str_starts(name, "libcudart.") || library_is_of_framework(name)))
 			continue;
-		const char *digits =
-			arena_printf(&scratch, "%d%d", dotted_part(owner->version, 0), dotted_part(owner->version, 1));
-		if (strstr(path_base(entry->object->path), digits))
+		const char *digits = arena_printf(&scratch, "%d%d", dotted_part(owner->version, 0), dotted_part(owner->version, 1));
+		if (has_number(path_base(entry->object->path), digits))
 			return true;
 	}
 	return false;
@@ -70,9 +81,9 @@ static bool is_named_for_what_it_loads(const struct entry *entry)
 /* Lower is better. */
 static size_t unfitness(const struct entry *entry)
 {
-	if (loads(entry))
-		return is_named_for_what_it_loads(entry) ? 0 : 1;
-	return 2 + entry->load.faults.len;
+	if (is_named_for_what_it_loads(entry))
+		return 0;
+	return loads(entry) ? 1 : 2 + entry->load.faults.len;
 }
 
 static bool is_alternative_to(const struct entry *entry, const struct entry *chosen)
@@ -81,8 +92,7 @@ static bool is_alternative_to(const struct entry *entry, const struct entry *cho
 		return loads(chosen) && !loads(entry);
 	if (entry->certainty == RUNS_ALWAYS)
 		return false;
-	/* _fa2 and _fa3 are two modules, not two builds of one. Builds differ in the CUDA or framework that they need.
-	 */
+	/* _fa2 and _fa3 are two modules, not two builds of one. Builds differ in the CUDA or framework that they need. */
 	if (!misses(entry, NULL) && (entry->object->module || (!loads(entry) && !entry->extends_host)))
 		return false;
 	return !loads(entry) || unfitness(chosen) < unfitness(entry);
@@ -90,13 +100,19 @@ static bool is_alternative_to(const struct entry *entry, const struct entry *cho
 
 static void set_alternatives_aside(const struct group *variants)
 {
-	const struct entry *chosen = variants->items[0];
+	struct entry *chosen = variants->items[0];
 	vec_each (entry, variants)
 		if (unfitness(*entry) <= unfitness(chosen))
 			chosen = *entry;
-	vec_each (entry, variants)
-		if ((*entry)->object != chosen->object && is_alternative_to(*entry, chosen))
-			(*entry)->need = NEED_UNUSED;
+	vec_each (entry, variants) {
+		if ((*entry)->object == chosen->object || !is_alternative_to(*entry, chosen))
+			continue;
+		(*entry)->need = NEED_UNUSED;
+		/* A package with a build for each release of a framework has a way to do without for the others. */
+		if (chosen->extends_host && chosen->certainty != RUNS_ALWAYS && !loads(chosen) && !misses(chosen, NULL) &&
+		    !is_named_for_what_it_loads(chosen))
+			chosen->need = NEED_OPTIONAL;
+	}
 }
 
 static bool is_backend(const struct entry *entry)
@@ -111,12 +127,12 @@ static struct survey survey_of(const struct group *entries)
 	vec_each (member, entries) {
 		const struct entry *entry = *member;
 		survey.has_native_file |= !entry->object->damage;
-		if (entry->need == NEED_UNUSED || is_backend(entry) || !entry->object->entry)
+		if (entry->need == NEED_UNUSED || !entry->object->entry)
 			continue;
 		if (!survey.largest || entry->object->bytes.len > survey.largest->object->bytes.len)
 			survey.largest = entry;
 		survey.count++;
-		survey.failing += !loads(entry);
+		survey.failing += !loads(entry) && !is_backend(entry);
 		survey.imports_native_code |= entry->certainty == RUNS_ALWAYS;
 	}
 	return survey;
@@ -126,9 +142,18 @@ static struct survey survey_of(const struct group *entries)
 static bool is_optional_part(const struct entry *entry, const struct survey *survey)
 {
 	bool largest = entry == survey->largest;
-	if (largest && (entry->extends_host || misses(entry, library_is_of_toolkit)))
+	if (largest && (misses(entry, library_is_of_framework) || misses(entry, library_is_of_toolkit)))
 		return false;
 	return survey->imports_native_code || (!largest && survey->failing * 2 < survey->count);
+}
+
+/* It uses a framework without linking it, so as to work with whichever release the user has imported. */
+static bool is_bridge(const struct entry *entry)
+{
+	vec_each (fault, &entry->load.faults)
+		if (fault->kind != FAULT_SYMBOL || !symbol_is_of_framework(fault->symbol))
+			return false;
+	return !entry->extends_host && entry->load.faults.len;
 }
 
 static enum need need_of(const struct entry *entry, const struct survey *survey, struct inventory *inventory)
@@ -143,14 +168,14 @@ static enum need need_of(const struct entry *entry, const struct survey *survey,
 		return NEED_EXPECTED;
 	if (object->foreign && survey->has_native_file && !strstr(object->path, ".cpython-"))
 		return NEED_UNUSED;
-	if (is_backend(entry) || entry->package->application)
+	if (is_backend(entry) || entry->package->application || (!largest && is_bridge(entry)))
 		return NEED_OPTIONAL;
 	/* Packages that extend a framework swallow the failure of their main library, and fail later and less clearly.
 	 */
 	if (entry->certainty == RUNS_GUARDED)
 		return largest && entry->extends_host ? NEED_EXPECTED : NEED_OPTIONAL;
 	if (!object->module && !object->other_python && !entry->extends_host &&
-	    !(largest && package_loads_libraries(inventory, entry->package)))
+	    !(largest && (survey->failing == survey->count || package_loads_libraries(inventory, entry->package))))
 		return NEED_OPTIONAL;
 	return misses(entry, NULL) && is_optional_part(entry, survey) ? NEED_OPTIONAL : NEED_EXPECTED;
 }
@@ -169,7 +194,7 @@ void entries_judge(struct entries *entries, struct inventory *inventory)
 		const struct group *members = package->value;
 		struct survey survey = survey_of(members);
 		vec_each (entry, members)
-			if ((*entry)->need != NEED_UNUSED)
-				(*entry)->need = need_of(*entry, &survey, inventory);
+			if ((*entry)->need < NEED_OPTIONAL) /* not settled as an alternative */
+ (*entry)->need = need_of(*entry, &survey, inventory);
 	}
 }

@@ -112,36 +112,51 @@ static void scan_import(struct scanner *scanner, struct tokens tokens)
 	} while (eat(&tokens, ","));
 }
 
-static bool calls_loader(struct tokens tokens)
+static bool is_known_loader(const struct token *function)
 {
-	for (const struct token *token = tokens.at; token + 1 < tokens.end; token++) {
-		if (token->kind != TOKEN_NAME || *token[1].text.data != '(')
-			continue;
-		if (is_one_of(token, WORDS("CDLL", "PyDLL", "LoadLibrary", "dlopen", "import_module")) ||
-		    (span_find(token->text, "load") && !is_one_of(token, WORDS("load", "loads"))))
+	return is_one_of(function, WORDS("CDLL", "PyDLL", "LoadLibrary", "dlopen", "import_module", "load_library",
+					 "load_op_library"));
+}
+
+/* The name of a function in the statement that seems to load a library, or NULL. */
+static const struct token *find_loader(struct tokens tokens)
+{
+	for (const struct token *token = tokens.at; token + 1 < tokens.end; token++)
+		if (token->kind == TOKEN_NAME && is_word(token + 1, "(") &&
+		    (is_known_loader(token) || (span_find(token->text, "load") && !is_one_of(token, WORDS("load", "loads")))))
+			return token;
+	return NULL;
+}
+
+static bool sounds_forgiving(const struct token *function)
+{
+	for (const char *const *word = WORDS("try", "maybe", "optional", "preload", "safe"); *word; word++)
+		if (span_find(function->text, *word))
 			return true;
-	}
 	return false;
 }
 
 /* Covers both `CDLL(here / "libfoo.so")`, and `path = here / "libfoo.so"` followed by `CDLL(path)`. */
 static void scan_for_loads(struct scanner *scanner, struct tokens tokens)
 {
-	bool loads = calls_loader(tokens);
+	const struct token *loader = find_loader(tokens);
 	enum certainty certainty = innermost(scanner)->certainty;
 	for (const struct token *token = tokens.at; token < tokens.end; token++)
 		if (token->kind == TOKEN_STRING && token->text.len <= LONGEST_NAME &&
-		    (loads || span_find(token->text, ".so")))
+		    (loader || span_find(token->text, ".so")))
 			vec_push(scanner->arena, &scanner->paths,
 				 (struct source_use){ .name = arena_span(scanner->arena, token->text),
 						      .is_load = true,
 						      .fallback = innermost(scanner)->in_handler,
 						      .certainty = certainty });
-	if (!loads)
-		return;
+	if (!loader)
+ return;
+ if (sounds_forgiving(loader))
+ certainty = less_certain(certainty, RUNS_MAYBE);
 	bool global = mentions(tokens, WORDS("RTLD_GLOBAL"));
 	vec_each (path, &scanner->paths) {
 		path->global = global;
+ path->indirect = !is_known_loader(loader);
 		path->certainty = less_certain(path->certainty, certainty);
 		vec_push(scanner->arena, &scanner->uses, *path);
 	}

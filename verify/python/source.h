@@ -20,7 +20,8 @@ struct source_use {
 	bool is_load;
 	bool global;   /* a load with RTLD_GLOBAL */
 	bool fallback; /* a load named in an `except`, and so tried only after something failed */
-	enum certainty certainty;
+	bool indirect; /* a load through a function of the package's own, which may do anything */
+ enum certainty certainty;
 };
 
 struct source_uses {
