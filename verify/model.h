@@ -33,6 +33,8 @@ struct model *model_get(struct verification *verification);
 /* The file that dlopen(soname) would give if `from` called it, or NULL. Libraries already loaded come first, as
  * they do in a process. With no `from`: the copy that the neediest object loads, else what Python itself would find. */
 const struct object *model_find_library(struct model *model, const struct object *from, const char *soname);
+/* What the loader's search would give `from` if nothing were loaded yet. */
+struct search_result model_search(struct model *model, const struct object *from, const char *soname);
 /* Every file of this soname or file name (a glob) in the packages, on the loader's paths and in the toolkit,
  * whether or not it would load. */
 struct objects model_find_copies(struct model *model, const char *pattern);

@@ -184,3 +184,11 @@ def test_real_output_of_nvcc(tree, nvcc, compression):
     findings = tree.findings(*(f"--gpu=sm_{sm}" for sm in (80, 89, 100, 103, 121)))
     assert [finding["gpu"] for finding in findings] == ["sm_80", "sm_103"]
     assert "built for sm_86, sm_100a and compute_120" in findings[0]["message"]
+
+
+def test_a_bundled_library_of_nvidias_is_a_feature_that_other_gpus_do_without(tree):
+    name = "libcusparseLt-f8b4a9fb.so.0"
+    bundled = tree.library(name, sections={".nv_fatbin": container("sm_80 sm_86")})
+    kernels = {".nv_fatbin": container("sm_80 sm_90")}
+    tree.extension(more={f"ops/{name}": bundled}, sections=kernels, needs=[name], rpath="$ORIGIN")
+    assert tree.summary("--gpu", "H100") == ["warning no-kernel-image"]

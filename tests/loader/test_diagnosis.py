@@ -200,3 +200,18 @@ def test_a_stub_that_a_run_path_leads_to(site):
     assert site.findings() == []
     site.ops(needs=["libcuda.so.1"], imports=["cuInit"], rpath="/usr/local/cuda/lib64/stubs")
     assert "without /usr/local/cuda/lib64/stubs in its run path" in site.only("error stub-library")["fix"]
+
+
+@pytest.mark.parametrize(
+    ("preloads", "severity"),
+    [("['libcublas.so.*']", "error"), ("['libcublasLt.so.*', 'libcublas.so.*']", "warning")],
+)
+def test_the_order_of_the_frameworks_preloading_decides_whether_releases_mix(site, preloads, severity):
+    cublas = Library("libcublas.so.12", ["libcublasLt.so.12"], runpath="$ORIGIN")
+    files = {"nvidia/lib/libcublas.so.12": cublas, "nvidia/lib/libcublasLt.so.12": Library("libcublasLt.so.12")}
+    site.package("nvidia-cublas-cu12", "12.8.4.1", files)
+    site.torch(needs=["libcublas.so.12", "libcublasLt.so.12"], requires=["nvidia-cublas-cu12"])
+    site.write(f"{SITE}/torch/__init__.py", f"def preload():\n    for name in {preloads}:\n        ctypes.CDLL(name)\n")
+    site.write("/opt/other/libcublasLt.so.12.9.1.4", Library("libcublasLt.so.12"))
+    (site.root / "opt/other/libcublasLt.so.12").symlink_to("libcublasLt.so.12.9.1.4")
+    site.only(f"{severity} mixed-libraries", "--env", "LD_LIBRARY_PATH=/opt/other")

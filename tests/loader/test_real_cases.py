@@ -91,7 +91,8 @@ CASES = [
     # The first upload of 2.10.0 preloads cuBLAS without cuBLASLt. Later ones preload both, and so do not mix.
     Case("cublas-shadow", "torch==2.10.0 --exclude-newer=2026-01-25", "mixed-libraries", ["libcublasLt"],
          on_path="nvidia-cublas-cu12==12.9.1.4", run=NOTHING_SHADOWS, fails_with="AssertionError"),
-    Case("cublas-preloaded", "torch==2.10.0", on_path="nvidia-cublas-cu12==12.9.1.4", run=NOTHING_SHADOWS),
+    Case("cublas-preloaded", "torch==2.10.0", "mixed-libraries", severity="warning",
+         on_path="nvidia-cublas-cu12==12.9.1.4", run=NOTHING_SHADOWS),
     Case("jax-0.6", "jax[cuda12]==0.6.2", run="import jax, jax_cuda12_plugin.cuda_plugin_extension"),
     Case("newest-tensorflow", "tensorflow[and-cuda]", run="import tensorflow"),
 

@@ -50,6 +50,13 @@ static bool toolkit_is_at_fault(const struct device_code *code, int sm)
 	return code->cuda && !cuda_runs_on(code->cuda, sm);
 }
 
+static bool is_bundled_toolkit_library(const struct object *object)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	return !package_is_nvidias(object->owner) &&
+	       library_is_of_toolkit(library_plain_name(&scratch, object_name(object)));
+}
+
 /* A feature that other GPUs do without: one part of a package, or a library such as cuSPARSELt, which frameworks link
  * always and call only on hardware that has what it needs. */
 static bool is_special_feature(const struct judgement *judgement, const struct device_object *device)
@@ -57,7 +64,8 @@ static bool is_special_feature(const struct judgement *judgement, const struct d
 	const struct device_code *code = &device->code;
 	int sm = judgement->gpu.sm;
 	if (judgement->partly_served)
-		return needs_newer_gpu(code, sm) || is_tuned_for_chosen_gpus(code);
+		return needs_newer_gpu(code, sm) || is_tuned_for_chosen_gpus(code) ||
+		       is_bundled_toolkit_library(device->object);
 	return package_is_nvidias(device->object->owner) && !device->object->entry && needs_newer_gpu(code, sm) &&
 	       !toolkit_is_at_fault(code, sm);
 }

@@ -239,6 +239,32 @@ static void judge_shadow(struct survey *survey, const struct object *library, co
 		strlist_add(arena, &survey->mixed_families, family);
 }
 
+/* Where the right relative is in place only because the framework loads it first. */
+static void judge_near_mixture(struct survey *survey, const char *family, const struct object *library,
+			       const char *soname)
+{
+	struct search_result found = model_search(survey->model, library, soname);
+	if (found.route.kind != ROUTE_LIBRARY_PATH || !found.object || strlist_has(&survey->mixed_families, family) ||
+	    compare_releases(survey, library, found.object, RELEASE_PARTS) == 0)
+		return;
+	struct finding finding = {
+		.code = "mixed-libraries",
+		.severity = SEVERITY_WARNING,
+		.package = library->owner ? library->owner->name : NULL,
+		.file = found.object->path,
+		.library = soname,
+		.message = arena_printf(
+			survey->arena,
+			"LD_LIBRARY_PATH leads to %s, from another release of %s than %s. Only the order in which "
+			"the libraries happen to load keeps the two apart.",
+			release_describe(survey->environment, found.object), family,
+			release_describe(survey->environment, library)),
+		.fix = advice_remove(survey, found.object),
+	};
+	report_add(survey->verification->report, finding);
+	strlist_add(survey->arena, &survey->mixed_families, family);
+}
+
 static int run_library_families(struct verification *verification, struct error *err)
 {
 	struct survey survey = { verification, verification->arena, verification->environment,
@@ -257,6 +283,12 @@ static int run_library_families(struct verification *verification, struct error 
 	}
 	vec_each (library, &libraries)
 		judge_shadow(&survey, *library, family_of(survey.arena, object_name(*library)));
+	vec_each (library, &libraries) {
+		const char *family = family_of(survey.arena, object_name(*library));
+		vec_each (soname, &(*library)->elf.needed)
+			if (family && str_is(family_of(survey.arena, *soname), family))
+				judge_near_mixture(&survey, family, *library, *soname);
+	}
 	return 0;
 }
 

@@ -33,8 +33,7 @@ static bool is_stub(const struct object *library)
 static const char *fix_for(struct model *model, const struct object *stub, const char *route)
 {
 	const struct mapping *mapping = stub->loader ? loader_find_object(stub->loader, stub) : NULL;
-	const struct mapping *program = model->python->program;
-	const char *path = search_library(&model->search, object_name(stub), program, program).path;
+	const char *path = model_search(model, NULL, object_name(stub)).path;
 	const char *dir = mapping ? mapping->origin : path_dir(model->arena, path ?: stub->path);
 	if (str_is(route, "LD_LIBRARY_PATH") || str_is(route, "LD_PRELOAD"))
 		return remedy_sentence(model->arena,

@@ -102,6 +102,11 @@ const char *library_version(const char *soname)
 	return suffix ? suffix + strlen(".so.") : "";
 }
 
+const char *library_plain_name(struct arena *arena, const char *soname)
+{
+	return arena_printf(arena, "%s%s", library_stem(arena, soname), strstr(soname, ".so") ?: "");
+}
+
 static const char *library_fact(const char *soname, size_t column)
 {
 	vec_each (row, table_get("libraries.txt", built_in_libraries(), LIBRARY_COLUMNS))

@@ -20,6 +20,8 @@ const char *symbol_version_release(struct arena *arena, const char *version);
 
 /* "libcudart" for libcudart.so.12, and for a bundled copy such as libcudart-d0da41ae.so.11.0. */
 const char *library_stem(struct arena *arena, const char *soname);
+/* "libcudart.so.11.0" for that copy. */
+const char *library_plain_name(struct arena *arena, const char *soname);
 /* "12" for libcudart.so.12; "" if the name has no number. */
 const char *library_version(const char *soname);
 /* The Debian or Ubuntu package of a library: "libgl1" for libGL.so.1. NULL if unknown. */

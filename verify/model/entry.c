@@ -146,9 +146,7 @@ void entries_open_at_run_time(struct entries *entries, struct inventory *invento
 			      struct object *library)
 {
 	struct arena *arena = inventory->arena;
-	const char *name = object_name(library);
-	const char *plain_name = arena_printf(arena, "%s.so.%s", library_stem(arena, name), library_version(name));
-	struct strlist sonames = knowledge_values(arena, plain_name, "opens");
+	struct strlist sonames = knowledge_values(arena, library_plain_name(arena, object_name(library)), "opens");
 	if (!sonames.len)
 		return;
 	static const struct import_plan no_plan;

@@ -24,15 +24,23 @@ static const struct object *neediest_loaded(const struct model *model, const cha
 	return best;
 }
 
+static const struct loader *process_of(const struct model *model, const struct object *object)
+{
+	return object && object->loader ? object->loader : model->python;
+}
+
+struct search_result model_search(struct model *model, const struct object *from, const char *soname)
+{
+	const struct loader *loader = process_of(model, from);
+	return search_library(&model->search, soname, loader_find_object(loader, from) ?: loader->program,
+			      loader->program);
+}
+
 const struct object *model_find_library(struct model *model, const struct object *from, const char *soname)
 {
-	const struct loader *loader = from && from->loader ? from->loader : model->python;
-	const struct mapping *loaded = loader_find_name(loader, soname);
+	const struct mapping *loaded = loader_find_name(process_of(model, from), soname);
 	const struct object *object = loaded ? loaded->object : from ? NULL : neediest_loaded(model, soname);
-	if (object)
-		return object;
-	const struct mapping *caller = from ? loader_find_object(loader, from) : NULL;
-	return sound(search_library(&model->search, soname, caller ?: loader->program, loader->program).object);
+	return object ?: sound(model_search(model, from, soname).object);
 }
 
 static void add_copy(struct model *model, struct objects *copies, struct object *object)
@@ -81,7 +89,6 @@ const char *model_found_through(struct model *model, const struct object *librar
 	const struct mapping *mapping = library->loader ? loader_find_object(library->loader, library) : NULL;
 	if (mapping)
 		return route_describe(model->arena, mapping->route);
-	const struct mapping *program = model->python->program;
-	struct search_result found = search_library(&model->search, object_name(library), program, program);
+	struct search_result found = model_search(model, NULL, object_name(library));
 	return found.object == library ? route_describe(model->arena, found.route) : NULL;
 }

@@ -123,7 +123,8 @@ static const struct token *find_loader(struct tokens tokens)
 {
 	for (const struct token *token = tokens.at; token + 1 < tokens.end; token++)
 		if (token->kind == TOKEN_NAME && is_word(token + 1, "(") &&
-		    (is_known_loader(token) || (span_find(token->text, "load") && !is_one_of(token, WORDS("load", "loads")))))
+		    (is_known_loader(token) ||
+		     (span_find(token->text, "load") && !is_one_of(token, WORDS("load", "loads")))))
 			return token;
 	return NULL;
 }
@@ -150,13 +151,13 @@ static void scan_for_loads(struct scanner *scanner, struct tokens tokens)
 						      .fallback = innermost(scanner)->in_handler,
 						      .certainty = certainty });
 	if (!loader)
- return;
- if (sounds_forgiving(loader))
- certainty = less_certain(certainty, RUNS_MAYBE);
+		return;
+	if (sounds_forgiving(loader))
+		certainty = less_certain(certainty, RUNS_MAYBE);
 	bool global = mentions(tokens, WORDS("RTLD_GLOBAL"));
 	vec_each (path, &scanner->paths) {
 		path->global = global;
- path->indirect = !is_known_loader(loader);
+		path->indirect = !is_known_loader(loader);
 		path->certainty = less_certain(path->certainty, certainty);
 		vec_push(scanner->arena, &scanner->uses, *path);
 	}
@@ -214,7 +215,7 @@ static void open_block(struct scanner *scanner, struct tokens header, size_t ind
 			       .in_handler = innermost(scanner)->in_handler || is_word(keyword, "except") };
 	if (is_word(keyword, "except") && catches_failed_loads(header))
 		block.leaves = RUNS_GUARDED;
-	if (is_word(keyword, "if"))
+	if (is_one_of(keyword, WORDS("if", "for")))
 		scan_for_loads(scanner, header);
 	if (is_word(keyword, "with") && mentions(header, WORDS("suppress")))
 		block.certainty = RUNS_GUARDED;
