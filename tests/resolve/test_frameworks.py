@@ -133,6 +133,31 @@ def test_a_lock_finds_pytorchs_files_again(envbuild, project, resolve, pytorch):
     assert "torch-2.11.0%2Bcu128" in pytorch.asked("*.whl")[-1].target
 
 
+@pytest.mark.parametrize("folder", ["", "whl", "whl/cu128", "whl/cu126"])
+def test_pytorchs_index_as_people_paste_it(project, indexes, resolve, folder):
+    own = sources(project, pypi=(indexes / "pypi").as_uri(), pytorch=(indexes / folder).as_uri())
+    assert entry(resolve(framework="torch==2.11.0", cuda="12.8", sources=own), "torch")["version"] == "2.11.0+cu128"
+
+
+def test_a_build_that_the_index_lacks_names_the_page(resolve, pytorch):
+    assert f"{pytorch.url}/cu121/torch/" in resolve(framework="torch==2.5.1", cuda="12.1", status=3)
+
+
+def test_a_cuda_that_was_never_released_is_refused(resolve):
+    assert "there is no CUDA 12.7: 12.6 was followed by 12.8" in resolve(cuda="12.7", status=3)
+
+
+@pytest.mark.parametrize("requires", [[], ["nvidia-nccl-cu13"]])
+def test_an_unknown_release_that_does_not_tell_its_cuda_is_left_to_verification(project, tmp_path, requires):
+    project.index.add("torch", "9.0.0", requires=requires)
+    project.index.add("nvidia-nccl-cu13", "2.28.9")
+    project.index.add("nvidia-cuda-runtime", "13.0.1")
+    project.index.add("cuda-toolkit", "13.0.0", requires=["nvidia-cuda-runtime==13.0.1.*; extra == 'cudart'"])
+    own = sources(project, pytorch=(tmp_path / "whl").as_uri())
+    locked = lock(project, framework="torch", cuda="13.0", sources=own)
+    assert "torch 9.0.0 does not say that it is built for CUDA 13.0; verification will tell" in locked["notes"]
+
+
 def test_a_release_newer_than_the_table_is_looked_up(project, tmp_path):
     add_torch(project.index, "9.0.0", "13.2")
     add_torch(Index(tmp_path / "whl/cu126"), "9.0.0", "12.6", "+cu126")

@@ -115,6 +115,11 @@ def test_a_refusing_index_does_not_hand_its_names_to_the_next(project, tmp_path)
         assert "HTTP 403" in lock(project, packages=["ours"], sources=both, status=4)
 
 
+def test_a_missing_index_folder_is_named(project, tmp_path):
+    gone = sources(project, pypi=(tmp_path / "gone").as_uri())
+    assert f"'{tmp_path}/gone'" in lock(project, packages=["web"], sources=gone, status=2)
+
+
 def test_find_links_adds_to_the_index(project, tmp_path):
     project.index.add("web", "1.0", requires=["codec"])
     project.index.add("codec", "1.0")

@@ -40,7 +40,7 @@ def test_scenario(envbuild, project, path):
     result = envbuild("lock", manifest, "--json", "-q", status=3 if "expect error" in sections else 0)
 
     if "expect error" in sections:
-        assert result.stderr.strip() == "envbuild: " + sections["expect error"]
+        assert result.stderr.strip().replace(project.index.url, "INDEX") == "envbuild: " + sections["expect error"]
     else:
         assert project.locked() == dict(line.split() for line in sections["expect"].splitlines())
         assert result.json.get("notes", []) == sections.get("expect notes", "").splitlines()

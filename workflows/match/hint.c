@@ -37,8 +37,8 @@ void match_improve_report(struct report *report, const struct settings *settings
 			continue;
 		const char *releases = known_releases(&scratch, &builder, environment, finding);
 		if (releases)
-			finding->fix = arena_printf(report->arena, "use %s %s, where all these symbols are present%s%s",
-						    finding->provider, releases, finding->fix ? "; or " : "",
-						    finding->fix ?: "");
+			finding->fix =
+				arena_printf(report->arena, "%s%sAll these symbols are in %s %s.", finding->fix ?: "",
+					     finding->fix ? " " : "", finding->provider, releases);
 	}
 }

@@ -15,6 +15,7 @@ struct flavour {
 	int major;
 	bool extra_is_needed; /* a release without it has no build for this major */
 	struct strlist parts; /* NVIDIA's wheels that the package does not ask for */
+	const struct python_target *target;
 };
 
 struct recipe {
@@ -41,19 +42,6 @@ static struct flavour tensorflow_flavour(struct arena *arena, int major)
 	return (struct flavour){ "tensorflow", "and-cuda", major, true };
 }
 
-/* The major that names such as nvidia-cudnn-cu12 give away; 0 if none does. */
-static int major_in_requirements(const struct metadata *metadata)
-{
-	vec_each (requirement, &metadata->requirements) {
-		struct span major;
-		uint64_t number;
-		if (span_cut(span_of(requirement->name), "nvidia-cudnn-cu", NULL, &major) &&
-		    span_to_u64(major, &number))
-			return (int)number;
-	}
-	return 0;
-}
-
 static const char *vet_release(void *context, struct arena *arena, const char *name, const struct release *release,
 			       struct metadata *metadata)
 {
@@ -62,7 +50,7 @@ static const char *vet_release(void *context, struct arena *arena, const char *n
 		return NULL;
 	if (!strlist_has(&metadata->extras, flavour->extra))
 		return arena_printf(arena, "has no extra '%s'", flavour->extra);
-	int major = major_in_requirements(metadata);
+	int major = nvidia_required_major(metadata, flavour->target, flavour->extra);
 	return major && major != flavour->major ? arena_printf(arena, "is built for CUDA %d", major) : NULL;
 }
 
@@ -73,6 +61,7 @@ static int try_major(struct stack *out, const struct stack_search *search, const
 	const char *cuda = search->manifest->cuda;
 	struct flavour *flavour = arena_new(arena, struct flavour);
 	*flavour = recipe->flavour(arena, major);
+	flavour->target = &search->catalog->rules.target;
 	const char *name =
 		flavour->extra ? arena_printf(arena, "%s[%s]", flavour->package, flavour->extra) : flavour->package;
 	struct request *request = request_with_first(arena, base, name, search->manifest->framework_version);

@@ -60,6 +60,17 @@ static int hint_at_suitable(struct arena *arena, const struct manifest *manifest
 			  suitable.len > 1 ? newest : "", hardware_text(arena, manifest));
 }
 
+/* A number that the table skips, such as 12.7, was never released. One past its end may well have been. */
+static int check_released(struct arena *arena, const char *cuda, struct error *err)
+{
+	struct strlist known = cuda_known_releases(arena);
+	for (size_t i = 1; i < known.len && dotted_part_count(cuda) > 1; i++)
+		if (dotted_compare(known.items[i - 1], cuda) < 0 && dotted_compare(cuda, known.items[i]) < 0)
+			return error_set(err, ERR_RESOLVE, "there is no CUDA %s: %s was followed by %s", cuda,
+					 known.items[i - 1], known.items[i]);
+	return 0;
+}
+
 int cuda_check_request(struct arena *arena, const struct manifest *manifest, enum cuda_use use, struct error *err)
 {
 	const char *wanted = cuda_series(arena, manifest->cuda);
@@ -70,8 +81,8 @@ int cuda_check_request(struct arena *arena, const struct manifest *manifest, enu
 		return hint_at_suitable(arena, manifest, use, err);
 	}
 	const char *misfit = cuda_misfit(arena, manifest, wanted, use);
-	if (!misfit) /* a release that the table lacks */
-		return 0;
+	if (!misfit)
+		return check_released(arena, wanted, err);
 	error_format(err, ERR_RESOLVE, "CUDA %s %s", wanted, misfit);
 	return hint_at_suitable(arena, manifest, use == CUDA_FOR_ANYTHING ? CUDA_FOR_CUBINS : use, err);
 }

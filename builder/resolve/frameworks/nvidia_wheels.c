@@ -37,6 +37,19 @@ const char *nvidia_pinned_cuda(struct arena *arena, const struct metadata *metad
 	return NULL;
 }
 
+int nvidia_required_major(const struct metadata *metadata, const struct python_target *target, const char *extra)
+{
+	vec_each (requirement, &metadata->requirements) {
+		struct span suffix = span_of(strrchr(requirement->name, '-'));
+		uint64_t major;
+		if (str_starts(requirement->name, "nvidia-") && span_eat(&suffix, "-cu") &&
+		    span_to_u64(suffix, &major) && major <= LAST_IMAGINABLE_MAJOR &&
+		    marker_holds(requirement->marker, target, extra))
+			return (int)major;
+	}
+	return 0;
+}
+
 const char *nvidia_selected_cuda(struct arena *arena, const struct selection *selection, const char *wanted)
 {
 	const char *newest = NULL;

@@ -2,6 +2,7 @@
  * asked only when no release on PyPI meets the request. */
 #include "builder/resolve/frameworks/framework.h"
 #include "builder/resolve/frameworks/hardware.h"
+#include "builder/resolve/frameworks/nvidia_wheels.h"
 #include "builder/resolve/frameworks/torch_builds.h"
 #include "common/dotted.h"
 #include "common/url.h"
@@ -30,6 +31,7 @@ struct attempt {
 	struct torch_search *search;
 	const char *build; /* NULL for PyPI's */
 	bool any_cuda;
+	bool trusts_silence; /* a wheel that does not say which CUDA it is for will do */
 };
 
 static const char *wheel_cuda(const struct attempt *attempt, const struct version *version,
@@ -40,6 +42,14 @@ static const char *wheel_cuda(const struct attempt *attempt, const struct versio
 		       ?: torch_wheel_cuda(arena, version, metadata, &attempt->search->stack->catalog->rules.target);
 }
 
+static const char *major_misfit(const struct torch_search *search, int major)
+{
+	const char *cuda = arena_printf(search->arena, "%d", major), *wanted = search->manifest->cuda;
+	bool suits = wanted ? dotted_within(wanted, cuda)
+			    : cuda_suitable(search->arena, search->manifest, cuda, CUDA_FOR_CUBINS).len > 0;
+	return suits ? NULL : arena_printf(search->arena, "is built for CUDA %s", cuda);
+}
+
 static const char *torch_misfit(const struct attempt *attempt, const struct version *version,
 				const struct metadata *metadata)
 {
@@ -47,12 +57,15 @@ static const char *torch_misfit(const struct attempt *attempt, const struct vers
 	const char *cuda = wheel_cuda(attempt, version, metadata);
 	if (cuda)
 		return torch_build_misfit(search->arena, search->manifest, version, cuda);
+	int major = nvidia_required_major(metadata, &search->stack->catalog->rules.target, NULL);
+	if (major)
+		return major_misfit(search, major);
 	if (search->label)
 		return NULL;
 	if (str_is(version->local, "cpu") || (!version->local && torch_builds_known(search->arena, version).len))
 		return arena_printf(search->arena, "is built without CUDA for %s",
 				    search->manifest->image.platform->name);
-	return search->manifest->cuda ? "does not say which CUDA it is built for" : NULL;
+	return search->manifest->cuda && !attempt->trusts_silence ? "does not say which CUDA it is built for" : NULL;
 }
 
 /* torchaudio 2.11.0 names no torch, yet it loads only with its own or a later one. */
@@ -190,6 +203,16 @@ static int refuse(const struct torch_search *search, const struct passed_over *t
 	return hint_at_alternatives(search, &torch->version, err);
 }
 
+static int refuse_unlisted(const struct torch_search *search, const struct passed_over *torch,
+			   const struct strlist *labels, struct error *err)
+{
+	struct arena *arena = search->arena;
+	struct strlist urls = pytorch_index_urls(arena, search->stack->catalog->builder, labels->items[0]);
+	error_format(err, ERR_RESOLVE, "PyPI's torch %s %s, and PyTorch's index does not have it as %s",
+		     torch->version.text, torch->reason, strlist_join(arena, labels, " or "));
+	return urls.len ? error_hint(err, "looked first in %s/torch/", url_for_message(arena, urls.items[0])) : -1;
+}
+
 static bool index_has_torch(const struct torch_search *search, const char *label)
 {
 	const struct request probe = { .torch_build = label };
@@ -233,9 +256,16 @@ static void add_note(struct stack *stack, const struct torch_search *search, con
 static void note_pypi_choice(struct stack *stack, const struct torch_search *search)
 {
 	const struct selected *torch = selection_find(&stack->selection, TORCH);
-	if (!torch || !stack->cuda || torch->release->direct)
+	if (!torch || torch->release->direct)
 		return;
 	const char *version = torch->release->version.text;
+	if (!stack->cuda) {
+		if (search->manifest->cuda)
+			add_note(stack, search,
+				 "torch %s does not say that it is built for CUDA %s; verification will tell", version,
+				 search->manifest->cuda);
+		return;
+	}
 	const struct passed_over *newest = search->passed_over.items;
 	if (newest && version_compare(&newest->version, &torch->release->version) > 0)
 		add_note(stack, search,
@@ -267,8 +297,7 @@ static int replace_pypi_build(struct stack *out, struct torch_search *search, co
 	if (result > 0 && has_own_index(search) && try_builds(out, search, &probed, &ignored) == 0)
 		result = 0;
 	if (result > 0 && listed.len && torch_builds_known(search->arena, &torch->version).len)
-		return error_set(err, ERR_RESOLVE, "PyPI's torch %s %s, and PyTorch's index does not have it as %s",
-				 torch->version.text, torch->reason, strlist_join(search->arena, &listed, " or "));
+		return refuse_unlisted(search, torch, &listed, err);
 	if (result > 0)
 		return refuse(search, torch, err);
 	if (result < 0 && err->kind == ERR_NETWORK)
@@ -317,7 +346,7 @@ static int select_build(struct stack *out, const struct stack_search *stack, con
 		return 0;
 	if (previous && err->kind != ERR_RESOLVE)
 		return -1;
-	if (try_attempt(out, (struct attempt){ search }, err) == 0) {
+	if (try_attempt(out, (struct attempt){ search, .trusts_silence = !has_own_index(search) }, err) == 0) {
 		note_pypi_choice(out, search);
 		return 0;
 	}
@@ -330,7 +359,14 @@ static int select_build(struct stack *out, const struct stack_search *stack, con
 	const struct selected *torch = selection_find(&out->selection, TORCH);
 	if (!torch || (!stack->manifest->framework && !stack->manifest->cuda))
 		return 0;
-	return replace_pypi_build(out, search, &torch->release->version, err);
+	if (replace_pypi_build(out, search, &torch->release->version, err) == 0)
+		return 0;
+	struct error ignored;
+	if (err->kind != ERR_RESOLVE ||
+	    try_attempt(out, (struct attempt){ search, .trusts_silence = true }, &ignored) < 0)
+		return -1;
+	note_pypi_choice(out, search);
+	return 0;
 }
 
 static int select_torch(struct stack *out, const struct stack_search *search, const struct request *request,

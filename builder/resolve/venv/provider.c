@@ -2,6 +2,7 @@
  * requirements. */
 #include "builder/resolve/solver/solver.h"
 #include "builder/resolve/venv/selection.h"
+#include "common/url.h"
 
 enum {
 	/* Once this many releases of a project have been tried, more will be, and they are fetched in batches. */
@@ -41,7 +42,7 @@ struct provider {
 	const struct catalog *catalog;
 	const struct request *request;
 	struct map projects, packages;
-	bool must_restart;
+	bool must_restart, missed_project;
 	bool refused_prerelease, tries_prereleases;
 };
 
@@ -318,9 +319,10 @@ static const char *nearby_versions(struct arena *arena, const struct condition *
 
 static const char *why_none(void *context, const struct solver_requirement *requirement)
 {
-	const struct provider *provider = context;
+	struct provider *provider = context;
 	const struct condition *condition = requirement->detail;
 	const struct releases *releases = condition->project->releases;
+	provider->missed_project |= !releases->len;
 	if (!releases->len)
 		return releases->forbidden ? "the index refuses to list it (HTTP 403)" : "no index has that package";
 	if (releases->items[0].direct)
@@ -385,13 +387,24 @@ static int solve(struct solution *out, struct provider *provider, struct error *
 	return solve_with_restarts(out, provider, err);
 }
 
+static int hint_at_indexes(const struct provider *provider, struct error *err)
+{
+	const struct locations *locations = &provider->catalog->builder->locations;
+	struct strlist urls = { 0 };
+	vec_each (index, &locations->pypi)
+		strlist_add(provider->arena, &urls, url_for_message(provider->arena, index->url));
+	vec_each (page, &locations->find_links)
+		strlist_add(provider->arena, &urls, url_for_message(provider->arena, page->url));
+	return error_hint(err, "looked in %s", strlist_join(provider->arena, &urls, ", "));
+}
+
 int selection_solve(struct selection *out, struct arena *arena, const struct catalog *catalog,
 		    const struct request *request, struct error *err)
 {
 	struct provider provider = { arena, catalog, request };
 	struct solution solution;
 	if (solve(&solution, &provider, err) < 0)
-		return -1;
+		return provider.missed_project ? hint_at_indexes(&provider, err) : -1;
 
 	*out = (struct selection){ .request = request };
 	vec_each (choice, &solution) {

@@ -39,16 +39,17 @@ static int download_listed(const struct fetch *fetch, const struct project *proj
 	return 1;
 }
 
-static int download_from_indexes(const struct fetch *fetch, const struct location_list *indexes, const char *build,
-				 struct error *err)
+static int download_from_indexes(const struct fetch *fetch, struct error *err)
 {
+	const char *build = pairs_get(&fetch->package->details, "build");
+	struct strlist urls = build ? pytorch_index_urls(fetch->arena, fetch->builder, build) : (struct strlist){ 0 };
+	vec_each (index, &fetch->builder->locations.pypi)
+		strlist_add(fetch->arena, &urls, index->url);
 	int result = 1;
-	for (size_t i = 0; i < indexes->len && result > 0; i++) {
-		const char *url = indexes->items[i].url;
+	for (size_t i = 0; i < urls.len && result > 0; i++) {
 		struct project project = { .name = fetch->package->name };
-		if (project_read_index(&project, fetch->arena, fetch->builder->store,
-				       build ? url_append(fetch->arena, url, build) : url, fetch->package->source,
-				       err) < 0)
+		if (project_read_index(&project, fetch->arena, fetch->builder->store, urls.items[i],
+				       fetch->package->source, err) < 0)
 			return -1;
 		result = download_listed(fetch, &project, err);
 	}
@@ -72,15 +73,12 @@ static int fetch_listed(struct blob *out, struct arena *arena, const struct buil
 			const struct locked_package *package, struct error *err)
 {
 	const struct fetch fetch = { out, arena, builder, package };
-	const char *build = pairs_get(&package->details, "build");
 	error_format(err, ERR_NETWORK, "no index or find-links page lists '%s'", package->file);
 	int result = package->url ? download(&fetch, package->url, err) : 1;
 	if (result > 0)
 		result = download_from_links(&fetch, err);
-	if (result > 0 && build)
-		result = download_from_indexes(&fetch, &builder->locations.pytorch, build, err);
 	if (result > 0)
-		result = download_from_indexes(&fetch, &builder->locations.pypi, NULL, err);
+		result = download_from_indexes(&fetch, err);
 	if (result > 0)
 		return error_hint(err, "check 'envbuild sources', or lock again with --upgrade-package %s",
 				  package->name);

@@ -1,4 +1,7 @@
 #include "builder/sources/pypi/page.h"
+#include "common/dotted.h"
+#include "common/file.h"
+#include "common/path.h"
 #include "common/url.h"
 #include <limits.h>
 
@@ -78,6 +81,17 @@ static int check_refusal(const struct project *project, struct arena *arena, con
 	return error_hint(err, "check your login for that index, or list it last");
 }
 
+static int check_folders(struct arena *arena, const struct location_list *indexes, struct error *err)
+{
+	vec_each (index, indexes) {
+		const char *folder = url_to_path(arena, index->url);
+		if (folder && !dir_exists(folder))
+			return error_set(err, ERR_INPUT, "the package index '%s' (from %s) is no folder", folder,
+					 index->origin);
+	}
+	return 0;
+}
+
 int project_read_with(struct project *out, struct arena *arena, const struct builder *builder,
 		      const struct link_pages *links, const char *name, struct error *err)
 {
@@ -87,6 +101,8 @@ int project_read_with(struct project *out, struct arena *arena, const struct bui
 		error_format(err, ERR_INPUT, "no Python package index is known, and '%s' is needed", name);
 		return error_hint(err, "add 'sources: {pypi: URL}' to the manifest, or set PIP_INDEX_URL");
 	}
+	if (check_folders(arena, indexes, err) < 0)
+		return -1;
 	vec_each (page, links)
 		if (page_add_files(out, arena, page, "find-links", err) < 0)
 			return -1;
@@ -108,14 +124,27 @@ int project_read(struct project *out, struct arena *arena, const struct builder 
 	return project_read_with(out, arena, builder, &links, name, err);
 }
 
+struct strlist pytorch_index_urls(struct arena *arena, const struct builder *builder, const char *build)
+{
+	struct strlist urls = { 0 };
+	vec_each (location, &builder->locations.pytorch) {
+		const char *root = location->url, *last = path_base(root);
+		if (str_is(last, "cpu") || (str_starts(last, "cu") && dotted_valid(last + strlen("cu"))))
+			root = arena_span(arena, (struct span){ root, last - root - 1 });
+		strlist_add_once(arena, &urls, url_append(arena, root, build));
+		if (root == location->url && !span_find(url_split(root).path, "/whl"))
+			strlist_add_once(arena, &urls, url_append(arena, url_append(arena, root, "whl"), build));
+	}
+	return urls;
+}
+
 int project_read_pytorch(struct project *out, struct arena *arena, const struct builder *builder, const char *build,
 			 const char *name, struct error *err)
 {
 	*out = (struct project){ .name = name };
-	const struct location_list *indexes = &builder->locations.pytorch;
-	for (size_t i = 0; i < indexes->len && !out->files.len; i++)
-		if (project_read_index(out, arena, builder->store, url_append(arena, indexes->items[i].url, build),
-				       "pytorch", err) < 0)
+	struct strlist urls = pytorch_index_urls(arena, builder, build);
+	for (size_t i = 0; i < urls.len && !out->files.len; i++)
+		if (project_read_index(out, arena, builder->store, urls.items[i], "pytorch", err) < 0)
 			return -1;
 	out->forbidden = false;
 	return 0;

@@ -42,6 +42,8 @@ MUST_CHECK int link_pages_read(struct link_pages *out, struct arena *arena, cons
 			       struct error *err);
 MUST_CHECK int project_read_with(struct project *out, struct arena *arena, const struct builder *builder,
 				 const struct link_pages *links, const char *name, struct error *err);
+/* Where a build such as "cu128" may be. The source may name the folder of the builds, one of them, or the site. */
+struct strlist pytorch_index_urls(struct arena *arena, const struct builder *builder, const char *build);
 /* From the first of PyTorch's indexes that has the project for this build, such as "cu128". */
 MUST_CHECK int project_read_pytorch(struct project *out, struct arena *arena, const struct builder *builder,
 				    const char *build, const char *name, struct error *err);
