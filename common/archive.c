@@ -4,7 +4,7 @@
 #include <archive_entry.h>
 #include <inttypes.h>
 
-enum { BLOCK_SIZE = 256 * 1024 };
+enum { BLOCK_SIZE = 256 * 1024, MIB_SHIFT = 20, GIB_SHIFT = 30 };
 
 struct archive_reader {
 	struct archive *archive;
@@ -12,6 +12,9 @@ struct archive_reader {
 	const char *name, *item_path;
 	struct archive_reader *outer;
 	char *outer_block;
+	struct archive_tally tally;
+	bool single_stream;
+	uint64_t unread; /* of the size that the current item states */
 };
 
 static int fail(const struct archive_reader *reader, struct error *err)
@@ -25,6 +28,7 @@ static struct archive_reader *reader_new(const char *name, bool single_stream)
 {
 	struct archive_reader *reader = xcalloc(1, sizeof(*reader));
 	reader->name = arena_str(&reader->arena, name);
+	reader->single_stream = single_stream;
 	reader->archive = archive_read_new();
 	if (!reader->archive)
 		BUG("libarchive is out of memory");
@@ -95,6 +99,31 @@ int archive_open_stream(struct archive_reader **out, const char *path, struct er
 	return finish_opening(out, reader, status, err);
 }
 
+int archive_tally_add(struct archive_tally *tally, size_t name_len, uint64_t size, struct error *err)
+{
+	if (++tally->entries > ARCHIVE_MAX_ENTRIES)
+		return error_set(err, ERR_INTEGRITY, "it has more than the limit of %d entries", ARCHIVE_MAX_ENTRIES);
+	tally->name_bytes += name_len;
+	if (tally->name_bytes > (uint64_t)ARCHIVE_MAX_NAMES_MIB << MIB_SHIFT)
+		return error_set(err, ERR_INTEGRITY, "its paths together pass the limit of %d MiB",
+				 ARCHIVE_MAX_NAMES_MIB);
+	if (size > ((uint64_t)ARCHIVE_MAX_GIB << GIB_SHIFT) - tally->bytes)
+		return error_set(err, ERR_INTEGRITY, "it unpacks to more than the limit of %d GiB", ARCHIVE_MAX_GIB);
+	tally->bytes += size;
+	return 0;
+}
+
+static int check_limits(struct archive_reader *reader, struct archive_entry *entry, struct error *err)
+{
+	struct span path = span_of(archive_entry_pathname(entry));
+	struct span link = span_of(archive_entry_hardlink(entry) ?: archive_entry_symlink(entry));
+	if (path.len > ARCHIVE_MAX_NAME || link.len > ARCHIVE_MAX_NAME)
+		return error_set(err, ERR_INTEGRITY, "'%.100s' has a path or link longer than the limit of %d bytes",
+				 path.data, ARCHIVE_MAX_NAME);
+	reader->unread = archive_entry_size(entry);
+	return archive_tally_add(&reader->tally, path.len + link.len, reader->unread, err);
+}
+
 static int inside_path(const char **out, struct archive_reader *reader, const char *path, struct error *err)
 {
 	if (!path)
@@ -134,6 +163,8 @@ int archive_next(struct archive_reader *reader, struct archive_item *item, struc
 			return 0;
 		if (status != ARCHIVE_OK && status != ARCHIVE_WARN)
 			return fail(reader, err);
+		if (check_limits(reader, entry, err) < 0)
+			return error_wrap(err, "reading the archive '%s'", reader->name);
 		if (inside_path(&reader->item_path, reader, archive_entry_pathname(entry), err) < 0)
 			return -1;
 	} while (str_is(reader->item_path, "."));
@@ -158,16 +189,24 @@ int archive_next(struct archive_reader *reader, struct archive_item *item, struc
 ssize_t archive_read(struct archive_reader *reader, void *data, size_t len, struct error *err)
 {
 	la_ssize_t got = reader->item_path ? archive_read_data(reader->archive, data, len) : 0;
-	return got < 0 ? fail(reader, err) : got;
+	if (got < 0)
+		return fail(reader, err);
+	/* Only a zip can be, and it would get past the limits. */
+	if (!reader->single_stream && (uint64_t)got > reader->unread)
+		return error_set(err, ERR_INTEGRITY, "'%s' in '%s' is longer than its stated size", reader->item_path,
+				 reader->name);
+	reader->unread -= got;
+	return got;
 }
 
 int archive_read_all(struct buf *out, struct archive_reader *reader, uint64_t limit, struct error *err)
 {
+	bool stated_too_large = !reader->single_stream && reader->unread > limit;
 	size_t start = out->len;
 	ssize_t got;
 	while ((got = archive_read(reader, buf_reserve(out, BLOCK_SIZE), BLOCK_SIZE, err)) > 0) {
 		buf_resize(out, out->len + got);
-		if (out->len - start > limit)
+		if (stated_too_large || out->len - start > limit)
 			return error_set(err, ERR_INTEGRITY,
 					 "'%s' in '%s' is larger than the limit of %" PRIu64 " bytes",
 					 reader->item_path, reader->name, limit);

@@ -4,6 +4,17 @@
 #include "common/error.h"
 #include <sys/types.h>
 
+/* For any one archive. They count the entries that a reader passes over, too. */
+enum { ARCHIVE_MAX_ENTRIES = 2000000, ARCHIVE_MAX_GIB = 256, ARCHIVE_MAX_NAME = 4095, ARCHIVE_MAX_NAMES_MIB = 256 };
+
+/* What has been met so far. */
+struct archive_tally {
+	uint64_t entries, name_bytes, bytes;
+};
+
+/* Counts one entry, and fails past the limits. */
+MUST_CHECK int archive_tally_add(struct archive_tally *tally, size_t name_len, uint64_t size, struct error *err);
+
 enum entry_type { ENTRY_FILE, ENTRY_DIR, ENTRY_SYMLINK, ENTRY_HARDLINK, ENTRY_SPECIAL };
 
 struct archive_item {

@@ -82,6 +82,13 @@ void buf_add_shell_word(struct buf *buf, const char *word)
 	buf_add_char(buf, '\'');
 }
 
+const char *shell_quote(struct arena *arena, const char *word)
+{
+	AUTO(buf) struct buf quoted = BUF_INIT;
+	buf_add_shell_word(&quoted, word);
+	return arena_span(arena, buf_span(&quoted));
+}
+
 /* The length of the printable character that starts `text`, or 0. RFC 3629 gives the ranges. */
 static size_t printable_length(struct span text)
 {
@@ -101,7 +108,8 @@ static size_t printable_length(struct span text)
 	static const uint32_t lowest[] = { [2] = 0xa0, [3] = 0x800, [4] = 0x10000 };
 	bool surrogate = code >= 0xd800 && code <= 0xdfff;
 	bool non_character = code == 0xfffe || code == 0xffff;
-	return code < lowest[len] || code > 0x10ffff || surrogate || non_character ? 0 : len;
+	bool reorders = (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+	return code < lowest[len] || code > 0x10ffff || surrogate || non_character || reorders ? 0 : len;
 }
 
 void buf_add_printable(struct buf *buf, struct span text)

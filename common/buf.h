@@ -17,6 +17,7 @@ void buf_printf(struct buf *buf, const char *format, ...) PRINTF_LIKE(2, 3);
 void buf_vprintf(struct buf *buf, const char *format, va_list args) PRINTF_LIKE(2, 0);
 /* As one word of a POSIX shell, quoted only if it needs it. */
 void buf_add_shell_word(struct buf *buf, const char *word);
+const char *shell_quote(struct arena *arena, const char *word);
 /* With control characters (but newline and tab) and invalid UTF-8 as \xNN, so that it stays text anywhere. */
 void buf_add_printable(struct buf *buf, struct span text);
 /* Room for `extra` more bytes; write them, then call buf_resize. */

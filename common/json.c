@@ -16,8 +16,24 @@ json_t *json_keep(struct arena *arena, json_t *value)
 	return value;
 }
 
+/* Each value but the first follows a comma or opens a list or an object. */
+static size_t count_values(struct span text)
+{
+	size_t count = 0;
+	bool in_string = false;
+	for (size_t i = 0; i < text.len; i++) {
+		char byte = text.data[i];
+		i += byte == '\\';
+		in_string ^= byte == '"';
+		count += !in_string && (byte == ',' || byte == '[' || byte == '{');
+	}
+	return count;
+}
+
 int json_parse(json_t **out, struct arena *arena, struct span text, struct error *err)
 {
+	if (text.len > JSON_MAX_VALUES && count_values(text) > JSON_MAX_VALUES)
+		return error_set(err, ERR_INPUT, "its JSON has more than the limit of %d values", JSON_MAX_VALUES);
 	json_error_t problem;
 	span_eat(&text, "\xef\xbb\xbf");
 	*out = json_keep(arena, json_loadb(text.data ? text.data : "", text.len, JSON_DECODE_ANY, &problem));

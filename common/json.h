@@ -6,6 +6,9 @@
 
 DEFINE_POINTER_CLEANUP(json, json_t, json_decref)
 
+/* A value takes up to 250 bytes of memory, and as few as 3 of text. */
+enum { JSON_MAX_VALUES = 2000000 };
+
 /* The document lives as long as the arena, so its strings can be borrowed. Failures are ERR_INPUT. */
 MUST_CHECK int json_parse(json_t **out, struct arena *arena, struct span text, struct error *err);
 MUST_CHECK int json_read(json_t **out, struct arena *arena, const char *path, struct error *err);

@@ -7,7 +7,7 @@
 
 #define DIGEST_PREFIX "sha256:"
 
-enum { DEEPEST_INDEX = 4 };
+enum { DEEPEST_INDEX = 4, MOST_LAYERS = 1000, LARGEST_DOCUMENT_MIB = 16 };
 
 const char *image_blob_hash(const struct image_blob *blob)
 {
@@ -56,11 +56,29 @@ int image_blob_file(const char **path, struct arena *arena, const struct image *
 			 file_exists(*path) ? "does not match its digest" : "is missing");
 }
 
+static int read_json(json_t **out, struct arena *arena, const char *path, struct error *err)
+{
+	struct span text;
+	if (file_map(&text, arena, path, err) < 0)
+		return -1;
+	if (text.len > (size_t)LARGEST_DOCUMENT_MIB << 20)
+		return error_set(err, ERR_INTEGRITY, "'%s' is larger than the limit of %d MiB", path,
+				 LARGEST_DOCUMENT_MIB);
+	return json_parse(out, arena, text, err) < 0 ? error_wrap(err, "reading '%s'", path) : 0;
+}
+
+static int check_layer_count(size_t count, struct error *err)
+{
+	if (count > MOST_LAYERS)
+		return error_set(err, ERR_INTEGRITY, "the image has more than the limit of %d layers", MOST_LAYERS);
+	return 0;
+}
+
 static int read_document(json_t **out, struct arena *arena, const struct image *image, const struct image_blob *blob,
 			 struct error *err)
 {
 	const char *path;
-	return image_blob_file(&path, arena, image, blob, err) < 0 ? -1 : json_read(out, arena, path, err);
+	return image_blob_file(&path, arena, image, blob, err) < 0 ? -1 : read_json(out, arena, path, err);
 }
 
 static bool suits(const json_t *descriptor, const struct platform *platform)
@@ -126,8 +144,11 @@ static int read_manifest(struct image *image, struct arena *arena, const struct 
 	}
 	if (!json_object_get(manifest, "config"))
 		return error_set(err, ERR_INTEGRITY, "'%s' is not an image manifest", image->manifest.digest);
+	const json_t *layers = json_object_get(manifest, "layers");
+	if (check_layer_count(json_array_size(layers), err) < 0)
+		return -1;
 	size_t position;
-	json_array_foreach (json_object_get(manifest, "layers"), position, descriptor) {
+	json_array_foreach (layers, position, descriptor) {
 		if (image_blob_from_json(vec_push(arena, &image->layers, (struct image_blob){ 0 }), descriptor, err) <
 		    0)
 			return -1;
@@ -144,11 +165,24 @@ int image_open_layout(struct image *out, struct arena *arena, const char *locati
 	const char *dir = colon ? arena_span(arena, (struct span){ location, colon - location }) : location;
 	*out = (struct image){ .blob_dir = path_join(arena, dir, "blobs/sha256") };
 	json_t *index;
-	if (json_read(&index, arena, path_join(arena, dir, "index.json"), err) < 0 ||
+	if (read_json(&index, arena, path_join(arena, dir, "index.json"), err) < 0 ||
 	    choose_from_index(&out->manifest, index, colon ? colon + 1 : NULL, platform, err) < 0 ||
 	    read_manifest(out, arena, platform, err) < 0)
 		return error_wrap(err, "reading the image '%s'", location);
 	return 0;
+}
+
+int image_open_extracted_layout(struct image *out, struct arena *arena, const char *dir, struct error *err)
+{
+	struct strlist paths = STRLIST(arena, "index.json", "blobs", "blobs/sha256");
+	struct strlist blobs = dir_list(arena, path_on_host(arena, dir, "blobs/sha256"));
+	vec_each (blob, &blobs)
+		strlist_add(arena, &paths, path_join(arena, "blobs/sha256", *blob));
+	vec_each (path, &paths)
+		if (file_link_target(arena, path_join(arena, dir, *path)))
+			return error_set(err, ERR_INTEGRITY,
+					 "the archive's '%s' is a symlink, which could lead outside it", *path);
+	return image_open_layout(out, arena, dir, NULL, err);
 }
 
 static int pull_manifest(struct image *image, struct arena *arena, struct error *err)
@@ -191,10 +225,12 @@ int image_open_docker_save(struct image *out, struct arena *arena, const char *d
 	*out = (struct image){ 0 };
 	json_t *list;
 	if (dir_make_temporary(&out->blob_dir, arena, dir, err) < 0 ||
-	    json_read(&list, arena, path_on_host(arena, dir, "manifest.json"), err) < 0)
+	    read_json(&list, arena, path_on_host(arena, dir, "manifest.json"), err) < 0)
 		return -1;
 	const json_t *entry = json_array_get(list, 0);
 	struct strlist names = json_get_strlist(arena, entry, "Layers");
+	if (check_layer_count(names.len, err) < 0)
+		return -1;
 	vec_each (name, &names) {
 		if (adopt_file(vec_push(arena, &out->layers, (struct image_blob){ 0 }), arena, out, dir, *name, err) <
 		    0)

@@ -25,6 +25,8 @@ struct image {
  * machine's. `location` is DIR or DIR:TAG. */
 MUST_CHECK int image_open_layout(struct image *out, struct arena *arena, const char *location,
 				 const struct platform *platform, struct error *err);
+/* A layout that an archive held, extracted to `dir`. Unlike in a folder of the user's, no symlink is followed. */
+MUST_CHECK int image_open_extracted_layout(struct image *out, struct arena *arena, const char *dir, struct error *err);
 /* `reference` is without "docker://". Fetches only the manifest and the configuration, into `blob_dir`. */
 MUST_CHECK int image_open_registry(struct image *out, struct arena *arena, const char *reference, const char *blob_dir,
 				   const struct platform *platform, struct error *err);

@@ -7,29 +7,36 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-enum { CHUNK = 256 * 1024, MOST_ENTRIES = 5000000, DEEPEST_PATH = 256 };
-static const uint64_t most_bytes = 256ULL << 30;
+enum { CHUNK = 256 * 1024, DEEPEST_PATH = 256 };
 
 struct unpacking {
 	struct arena *arena;
 	const char *root;
 	struct archive_reader *reader;
-	struct map written; /* host paths; a whiteout hides only what lies below this layer */
-	uint64_t bytes;
+	struct map written;	     /* host paths; a whiteout hides only what lies below this layer */
+	struct archive_tally *tally; /* of all layers together */
 	char *chunk;
 };
 
+static int check_depth(const char *inside, struct error *err)
+{
+	int depth = 0;
+	for (const char *slash = inside; (slash = strchr(slash, '/')); slash++)
+		depth++;
+	if (depth > DEEPEST_PATH)
+		return error_set(err, ERR_INTEGRITY, "'%.100s' is nested deeper than the limit of %d levels", inside,
+				 DEEPEST_PATH);
+	return 0;
+}
+
 /* The real folder for `inside`, made if absent. Symlinks are followed within the root. */
-static int open_folder(const char **out, struct arena *arena, const char *root, const char *inside, int depth,
-		       struct error *err)
+static int open_folder(const char **out, struct arena *arena, const char *root, const char *inside, struct error *err)
 {
 	*out = path_on_host(arena, root, inside);
 	if (dir_exists(*out))
 		return 0;
-	if (depth > DEEPEST_PATH)
-		return error_set(err, ERR_INTEGRITY, "'%s' is nested more than %d deep", inside, DEEPEST_PATH);
 	const char *parent;
-	if (open_folder(&parent, arena, root, path_dir(arena, inside), depth + 1, err) < 0)
+	if (open_folder(&parent, arena, root, path_dir(arena, inside), err) < 0)
 		return -1;
 	*out = path_join(arena, parent, path_base(inside));
 	return tree_remove(*out, err) < 0 ? -1 : dir_make(*out, err);
@@ -79,8 +86,6 @@ static int write_content(struct unpacking *unpacking, const char *path, const st
 		return error_sys(err, ERR_DISK, "cannot create '%s'", path);
 	ssize_t got;
 	while ((got = archive_read(unpacking->reader, unpacking->chunk, CHUNK, err)) > 0) {
-		if ((unpacking->bytes += got) > most_bytes)
-			return error_set(err, ERR_INTEGRITY, "the archive holds more than the limit of 256 GiB");
 		if (fd_write_all(fd, unpacking->chunk, got, path, err) < 0)
 			return -1;
 	}
@@ -125,7 +130,13 @@ static int unpack_item(struct unpacking *unpacking, const struct archive_item *i
 {
 	AUTO(arena) struct arena scratch = ARENA_INIT;
 	const char *dir, *name = path_base(item->path);
-	if (open_folder(&dir, &scratch, unpacking->root, path_dir(&scratch, item->path), 0, err) < 0)
+	if (check_depth(item->path, err) < 0 ||
+	    open_folder(&dir, &scratch, unpacking->root, path_dir(&scratch, item->path), err) < 0)
+		return -1;
+	/* Through symlinks, a short path can lead to a long one. */
+	const char *real_dir = dir + strlen(unpacking->root);
+	if (check_depth(real_dir, err) < 0 ||
+	    archive_tally_add(unpacking->tally, strlen(real_dir) + strlen(name), item->size, err) < 0)
 		return -1;
 	if (str_starts(name, WHITEOUT_PREFIX))
 		return apply_whiteout(unpacking, dir, name, err);
@@ -137,22 +148,25 @@ static int unpack_item(struct unpacking *unpacking, const struct archive_item *i
 	return write_item(unpacking, &scratch, path, item, err);
 }
 
-int unpack_archive(const char *archive, const char *dir, struct error *err)
+static int unpack_counting(const char *archive, const char *dir, struct archive_tally *tally, struct error *err)
 {
 	AUTO(arena) struct arena arena = ARENA_INIT;
 	AUTO(archive) struct archive_reader *reader = NULL;
 	if (archive_open(&reader, archive, err) < 0)
 		return -1;
-	struct unpacking unpacking = { &arena, dir, reader, .chunk = arena_array(&arena, char, CHUNK) };
+	struct unpacking unpacking = { &arena, dir, reader, .tally = tally, .chunk = arena_array(&arena, char, CHUNK) };
 	struct archive_item item;
 	int status;
-	for (size_t count = 0; (status = archive_next(reader, &item, err)) > 0; count++) {
-		if (count == MOST_ENTRIES)
-			return error_set(err, ERR_INTEGRITY, "'%s' has more than %d entries", archive, MOST_ENTRIES);
+	while ((status = archive_next(reader, &item, err)) > 0) {
 		if (unpack_item(&unpacking, &item, err) < 0)
 			return error_wrap(err, "unpacking '%s'", archive);
 	}
 	return status;
+}
+
+int unpack_archive(const char *archive, const char *dir, struct error *err)
+{
+	return unpack_counting(archive, dir, &(struct archive_tally){ 0 }, err);
 }
 
 static int obtain_layer(void *context, size_t index, struct error *err)
@@ -168,8 +182,9 @@ int unpack_image(const struct image *image, const char *dir, int jobs, struct er
 	if (parallel_for(image->layers.len, jobs, obtain_layer, (void *)image, err) < 0)
 		return -1;
 	AUTO(arena) struct arena scratch = ARENA_INIT;
+	struct archive_tally tally = { 0 };
 	vec_each (layer, &image->layers) {
-		if (unpack_archive(path_join(&scratch, image->blob_dir, image_blob_hash(layer)), dir, err) < 0)
+		if (unpack_counting(path_join(&scratch, image->blob_dir, image_blob_hash(layer)), dir, &tally, err) < 0)
 			return -1;
 	}
 	return 0;

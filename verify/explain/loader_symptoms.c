@@ -53,8 +53,9 @@ static void explain_framework_symbol(struct finding *finding, struct arena *aren
 		"Install the %s that it was built for, which `envbuild match %s%s` finds. Or build it against this "
 		"one: "
 		"`pip install --force-reinstall --no-deps --no-build-isolation --no-cache-dir --no-binary :all: %s`.",
-		origin->project, finding->file ?: "FILE",
-		is_torch ? "" : arena_printf(arena, " --with %s", origin->package), finding->package ?: "PACKAGE");
+		origin->project, shell_quote(arena, finding->file ?: "FILE"),
+		is_torch ? "" : arena_printf(arena, " --with %s", origin->package),
+		shell_quote(arena, finding->package ?: "PACKAGE"));
 }
 
 static void explain_runtime_symbol(struct finding *finding, struct arena *arena, const struct symbol_origin *origin)
@@ -206,7 +207,7 @@ static void explain_missing(struct finding *finding, struct arena *arena, const 
 		finding->fix = arena_printf(
 			arena,
 			"Install the package that has it (`apt-file search %s`), or put its folder on LD_LIBRARY_PATH.",
-			soname);
+			shell_quote(arena, soname));
 	}
 }
 
@@ -250,7 +251,7 @@ static void diagnose_executable_stack(struct finding *finding, const struct sigh
 			     "%s asks for an executable stack, which glibc refuses to a loaded library from 2.41 on.",
 			     subject_of(finding));
 	finding->fix = arena_printf(sighting->arena, "Upgrade its package, or run `patchelf --clear-execstack %s`.",
-				    finding->file);
+				    shell_quote(sighting->arena, finding->file));
 }
 
 /* Groups: the file, and the loader's complaint. */

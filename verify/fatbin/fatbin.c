@@ -2,7 +2,9 @@
 #include "verify/fatbin/fatbin.h"
 #include "verify/gpu.h"
 #include <lz4.h>
+#include <sys/param.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 struct container_header {
 	uint32_t magic;
@@ -27,7 +29,7 @@ enum {
 	FLAG_ARCHITECTURE_SPECIFIC = 0x100000,
 	FLAG_FAMILY_SPECIFIC = 0x200000,
 };
-enum { LARGEST_SM = 999, LARGEST_CODE = 1 << 30 };
+enum { LARGEST_SM = 999, LARGEST_CODE = 1 << 30, BEST_LZ4_RATIO = 255, GENEROUS_RATIO = 64 };
 
 /* The magic number, version 1 and a header size of 16. */
 static const char container_start[] = { '\x50', '\xed', '\x55', '\xba', 1, 0, 16, 0 };
@@ -137,12 +139,20 @@ bool fatbin_next_entry(struct fatbin_entry *out, struct span *entries)
 	return false;
 }
 
-static bool decompress(char *out, const struct fatbin_entry *entry)
+static bool decompress_lz4(struct buf *out, struct span packed, size_t size)
 {
-	struct span packed = entry->payload;
-	if (entry->flags & FLAG_ZSTD)
-		return ZSTD_decompress(out, entry->plain_size, packed.data, packed.len) == entry->plain_size;
-	return LZ4_decompress_safe(packed.data, out, (int)packed.len, (int)entry->plain_size) == (int)entry->plain_size;
+	return size <= packed.len * BEST_LZ4_RATIO &&
+	       LZ4_decompress_safe(packed.data, buf_reserve(out, size), (int)packed.len, (int)size) == (int)size;
+}
+
+/* A stated size costs nothing to claim, so far more room than is usual has to be earned. */
+static bool decompress_zstd(struct buf *out, struct span packed, size_t size)
+{
+	for (size_t room = MIN(size, (packed.len + 1) * GENEROUS_RATIO);; room = MIN(size, room * 2)) {
+		size_t written = ZSTD_decompress(buf_reserve(out, room), room, packed.data, packed.len);
+		if (room == size || ZSTD_getErrorCode(written) != ZSTD_error_dstSize_tooSmall)
+			return written == size;
+	}
 }
 
 int fatbin_unpack(struct buf *out, const struct fatbin_entry *entry, struct error *err)
@@ -154,7 +164,7 @@ int fatbin_unpack(struct buf *out, const struct fatbin_entry *entry, struct erro
 	}
 	if (entry->plain_size > LARGEST_CODE || entry->payload.len > LARGEST_CODE)
 		return error_set(err, ERR_INTEGRITY, "an entry claims more than %d bytes", LARGEST_CODE);
-	if (!decompress(buf_reserve(out, entry->plain_size), entry))
+	if (!(entry->flags & FLAG_ZSTD ? decompress_zstd : decompress_lz4)(out, entry->payload, entry->plain_size))
 		return error_set(err, ERR_INTEGRITY, "an entry for sm_%d cannot be decompressed", entry->target.sm);
 	buf_resize(out, entry->plain_size);
 	return 0;

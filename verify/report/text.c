@@ -80,15 +80,22 @@ static const char *severity_style(enum severity severity)
 	return styles[severity];
 }
 
+/* Only its first line, since a second could pass for one of ours. */
+static void add_name(const struct page *page, const char *preposition, const char *name)
+{
+	if (!name)
+		return;
+	buf_printf(page->out, " %s ", preposition);
+	buf_add_printable(page->out, (struct span){ name, strcspn(name, "\n") });
+}
+
 static void add_heading(const struct page *page, const struct finding *finding)
 {
 	add_styled(page, severity_style(finding->severity), severity_name(finding->severity));
 	buf_add_str(page->out, ": ");
 	add_styled(page, BOLD, finding->code);
-	if (finding->package)
-		buf_add_printable(page->out, span_of(arena_printf(page->arena, " in %s", finding->package)));
-	if (finding->node)
-		buf_add_printable(page->out, span_of(arena_printf(page->arena, " on %s", finding->node)));
+	add_name(page, "in", finding->package);
+	add_name(page, "on", finding->node);
 	buf_printf(page->out, "\n%*s", MARGIN, "");
 	add_wrapped(page, MARGIN, finding->message);
 }

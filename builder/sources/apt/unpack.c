@@ -9,7 +9,7 @@
 #include <openssl/evp.h>
 
 /* The largest members of a control archive, symbol lists, have a few MB. */
-enum { MAX_CONTROL_MEMBER_SIZE = 64 << 20, MAX_CONTROL_MEMBERS = 64, MAX_CONFFILE_SIZE = 64 << 20 };
+enum { MAX_CONTROL_SIZE = 64 << 20, MAX_CONTROL_MEMBERS = 64, MAX_CONFFILE_SIZE = 64 << 20 };
 
 const char *const deb_merged_dirs[] = { "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", NULL };
 
@@ -59,15 +59,18 @@ static void note_conffiles(struct unpacking *unpacking, struct span list)
 static int read_control_archive(struct unpacking *unpacking, struct archive_reader *tar, struct error *err)
 {
 	struct archive_item item;
+	uint64_t room = MAX_CONTROL_SIZE;
 	int more;
 	while ((more = archive_next(tar, &item, err)) > 0) {
 		/* A dot would let one package's "x.list" pass for the list of the package "name.x". */
 		if (item.type != ENTRY_FILE || strpbrk(item.path, "/.") || str_is(item.path, "list"))
 			continue;
-		if (unpacking->members.len == MAX_CONTROL_MEMBERS)
-			return error_set(err, ERR_INTEGRITY, "it has over %d control files", MAX_CONTROL_MEMBERS);
+		if (unpacking->members.len == MAX_CONTROL_MEMBERS || item.size > room)
+			return error_set(err, ERR_INTEGRITY, "its control files pass the limit of %d files or %d MiB",
+					 MAX_CONTROL_MEMBERS, MAX_CONTROL_SIZE >> 20);
+		room -= item.size;
 		struct control_member member = { arena_str(unpacking->arena, item.path), item.mode & 0755 };
-		if (read_member(&member.content, unpacking->arena, tar, MAX_CONTROL_MEMBER_SIZE, err) < 0)
+		if (read_member(&member.content, unpacking->arena, tar, MAX_CONTROL_SIZE, err) < 0)
 			return -1;
 		if (str_is(member.name, "control")) {
 			control_next_stanza(&member.content, &unpacking->control);
@@ -96,8 +99,9 @@ static const char *conffile_hash(struct arena *arena, struct span content)
 static int add_conffile(struct unpacking *unpacking, const char *listed, const struct archive_item *item,
 			struct archive_reader *tar, struct error *err)
 {
+	AUTO(arena) struct arena scratch = ARENA_INIT;
 	struct span content;
-	if (read_member(&content, unpacking->arena, tar, MAX_CONFFILE_SIZE, err) < 0)
+	if (read_member(&content, &scratch, tar, MAX_CONFFILE_SIZE, err) < 0)
 		return -1;
 	map_put(unpacking->arena, &unpacking->conffiles, listed, conffile_hash(unpacking->arena, content));
 	return unit_add_file(unpacking->unit, deb_merged_path(unpacking->arena, listed), item->mode, content, err);

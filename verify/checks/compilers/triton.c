@@ -91,7 +91,8 @@ static const char *advice_triton(const struct toolchain *toolchain, const char *
 	struct arena *arena = toolchain->arena;
 	const char *other = find_ptxas_for(toolchain, dir, sm);
 	if (other)
-		return arena_printf(arena, "Point Triton at a ptxas that does: `export %s=%s`.", variable, other);
+		return arena_printf(arena, "Point Triton at a ptxas that does: `export %s=%s`.", variable,
+				    shell_quote(arena, other));
 	return arena_printf(arena,
 			    "Use a Triton whose ptxas is from %s, or set %s to such a ptxas. "
 			    "In a manifest with such a `cuda`, `toolkit: [nvcc]` does that.",
