@@ -27,8 +27,8 @@ SECOND_MANIFEST = {**TORCH, "packages": ["torchvision==0.26.0"]}
 SMALL_FILES = {"packages": ["ansible==10.7.0", "botocore==1.35.99", "django==5.1.4", "plotly==5.24.1", "sympy==1.13.3"]}
 REAL_SETS = [TORCH, NCCL_CHANGE, SECOND_MANIFEST, SMALL_FILES]
 
-MADE_UP_PACKAGES = 500
-MADE_UP_FILES = 200
+MADE_UP_PACKAGES = 300
+MADE_UP_FILES = 100
 
 
 def write_manifest(path: Path, keys: dict[str, Any]) -> Path:
@@ -123,8 +123,8 @@ def add_real_set(mirrors: Path, envbuild: Path, keys: dict[str, Any]) -> None:
     default_cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "envbuild"
     cache = Path(os.environ.get("ENVBUILD_CACHE", default_cache))
     manifest = write_manifest(mirrors / "set.yaml", keys)
-    subprocess.run([envbuild, "build", manifest, "--no-verify", "-o", mirrors / "out"], check=True)
-    shutil.rmtree(mirrors / "out")
+    subprocess.run([envbuild, "lock", manifest], check=True)
+    subprocess.run([envbuild, "fetch", manifest.with_suffix(".lock")], check=True)
     for package in json.loads(manifest.with_suffix(".lock").read_text())["packages"]:
         folder = "apt/pool" if package["source"] == "apt" else f"simple/{package['name']}"
         link_or_copy(cache / "blobs" / package["sha256"], mirrors / folder / package["file"])

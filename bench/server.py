@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -19,6 +20,20 @@ class Handler(BaseHTTPRequestHandler):
     def log_message(self, format: str, *arguments: object) -> None:
         pass
 
+    def begin_answer(self, size: int, found: bool) -> tuple[int, int]:
+        """Returns the bytes to send."""
+        asked = re.fullmatch(r"bytes=(\d*)-(\d*)", self.headers.get("Range", ""))
+        if not (found and asked):
+            self.send_response(200 if found else 404)
+            self.send_header("Accept-Ranges", "bytes")
+            return 0, size
+        first, last = asked.groups()
+        start = int(first) if first else max(0, size - int(last))
+        end = min(size, int(last) + 1) if first and last else size
+        self.send_response(206)
+        self.send_header("Content-Range", f"bytes {start}-{end - 1}/{size}")
+        return start, end
+
     def do_GET(self) -> None:
         time.sleep(self.server.delay)
         path = self.server.folder / unquote(urlsplit(self.path).path).lstrip("/")
@@ -26,15 +41,16 @@ class Handler(BaseHTTPRequestHandler):
         if is_page:
             path /= PROJECT_PAGE
         found = ".." not in path.parts and path.is_file()
-        self.send_response(200 if found else 404)
+        size = path.stat().st_size if found else 0
+        start, end = self.begin_answer(size, found)
         self.send_header(
             "Content-Type", "application/vnd.pypi.simple.v1+json" if is_page else "application/octet-stream"
         )
-        self.send_header("Content-Length", str(path.stat().st_size if found else 0))
+        self.send_header("Content-Length", str(end - start))
         self.end_headers()
-        if found and self.command == "GET":
+        if end > start and self.command == "GET":
             with path.open("rb") as file:
-                self.connection.sendfile(file)
+                self.connection.sendfile(file, start, end - start)
 
     do_HEAD = do_GET
 

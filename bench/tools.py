@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import subprocess
 import sys
 from pathlib import Path
 from typing import Any
@@ -30,8 +29,10 @@ class Tools:
         self.as_root = [] if os.geteuid() == 0 else ["unshare", "--map-root-user", "--map-auto", "--mount"]
 
     def clear(self) -> None:
-        subprocess.run([*self.as_root, "rm", "-rf", self.scratch], check=True)
-        self.scratch.mkdir(parents=True)
+        """With many processes, since a filesystem that discards freed blocks makes each removal wait."""
+        self.scratch.mkdir(parents=True, exist_ok=True)
+        remove = "xargs -0r -P 16 -n 200 rm -rf"
+        self.shell(f"find . ! -type d -print0 | {remove}; find . -mindepth 7 -prune -print0 | {remove}; find . -delete")
         os.sync()
 
     def manifest(self, name: str, keys: dict[str, Any], index: str) -> Path:

@@ -32,7 +32,9 @@ MUST_CHECK int dir_make(const char *path, struct error *err);
 struct strlist dir_list(struct arena *arena, const char *path);
 /* Removes a file or a tree, never following symlinks; fine if absent. */
 MUST_CHECK int tree_remove(const char *path, struct error *err);
-/* The same, for leftovers whose staying does no harm. */
+/* The same, with threads. */
+MUST_CHECK int tree_remove_large(const char *path, struct error *err);
+/* As tree_remove, for leftovers whose staying does no harm. */
 void tree_discard(const char *path);
 /* A private directory under `parent` (NULL: TMPDIR), removed when the arena ends unless it was renamed. */
 MUST_CHECK int dir_make_temporary(const char **out, struct arena *arena, const char *parent, struct error *err);

@@ -83,5 +83,5 @@ int dir_replace(const char *fresh, const char *path, struct error *err)
 	    (renameat2(AT_FDCWD, fresh, AT_FDCWD, path, RENAME_EXCHANGE) < 0 &&
 	     ((errno != EINVAL && errno != ENOSYS) || exchange_in_steps(fresh, path) < 0)))
 		return error_sys(err, ERR_DISK, "cannot replace '%s'", path);
-	return tree_remove(fresh, err);
+	return tree_remove_large(fresh, err);
 }

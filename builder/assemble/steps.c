@@ -1,15 +1,5 @@
 #include "builder/assemble/steps.h"
 
-#pragma weak deb_unpacker
-#pragma weak image_layer_unpacker
-#pragma weak conda_unpacker
-#pragma weak redist_unpacker
-#pragma weak finish_base
-#pragma weak finish_conda
-#pragma weak finish_toolkit
-#pragma weak finish_accounts
-#pragma weak finish_loader_cache
-
 static const struct unpacker *const unpackers[] = {
 	[KIND_WHEEL] = &wheel_unpacker,
 	[KIND_DEB] = &deb_unpacker,
@@ -31,7 +21,7 @@ const struct unpacker *unpacker_for(enum package_kind kind)
 int finish_all(struct assembly *assembly, struct error *err)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
-		if (steps[i] && steps[i](assembly, err) < 0)
+		if (steps[i](assembly, err) < 0)
 			return -1;
 	}
 	return 0;
