@@ -57,7 +57,8 @@ static void find_programs(struct host_driver *driver, struct arena *arena, const
 {
 	static const char *const programs[] = { "nvidia-smi", "nvidia-debugdump", "nvidia-cuda-mps-control",
 						"nvidia-cuda-mps-server" };
-	static const char *const folders[] = { "/usr/bin", "/usr/local/bin", "/usr/local/nvidia/bin", WSL_LIBRARIES };
+	/* Where the driver is a mounted folder, what /usr/bin has may be only a script that leads there. */
+	static const char *const folders[] = { "/usr/local/nvidia/bin", "/usr/bin", "/usr/local/bin", WSL_LIBRARIES };
 	for (size_t i = 0; i < ARRAY_SIZE(programs); i++) {
 		for (size_t j = 0; j < ARRAY_SIZE(folders); j++) {
 			const char *path = path_join(arena, folders[j], programs[i]);

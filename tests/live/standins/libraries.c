@@ -127,5 +127,6 @@ int cufftExecC2C(int length, const float complex *input, float complex *output, 
 		for (int t = 0; t < length; t++)
 			spectrum[k] += input[t] * cexp(direction * 2 * M_PI * I * k * t / length);
 	memcpy(output, spectrum, length * sizeof(*spectrum));
+	free(spectrum);
 	return 0;
 }
