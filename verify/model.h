@@ -23,8 +23,9 @@ struct model {
 	struct objects objects;
 	VEC(struct problem) problems; /* in the order in which the loader meets them; none is NEED_UNUSED */
 	struct search search;
-	const struct loader *python; /* the process before any import */
-	struct objects installed;    /* the packages' own files */
+	const struct loader *python;	   /* the process before any import */
+	struct strlist configured_folders; /* in ld.so.conf, less the system's own */
+	struct objects installed;	   /* the packages' own files */
 };
 
 /* Built on first use. Damage is recorded in the objects, so this cannot fail. */

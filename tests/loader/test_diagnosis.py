@@ -215,3 +215,10 @@ def test_the_order_of_the_frameworks_preloading_decides_whether_releases_mix(sit
     site.write("/opt/other/libcublasLt.so.12.9.1.4", Library("libcublasLt.so.12"))
     (site.root / "opt/other/libcublasLt.so.12").symlink_to("libcublasLt.so.12.9.1.4")
     site.only(f"{severity} mixed-libraries", "--env", "LD_LIBRARY_PATH=/opt/other")
+
+
+def test_a_library_that_the_cache_does_not_know_yet(site):
+    site.write("/etc/ld.so.conf.d/ours.conf", "# ours\n/opt/ours\n")
+    site.write("/opt/ours/libours.so.1", Library())
+    site.ops(needs=["libours.so.1"])
+    assert "`ldconfig`" in site.only("error missing-library")["fix"]

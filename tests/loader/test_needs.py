@@ -43,6 +43,7 @@ def test_the_python_source_tells_whether_an_extension_is_required(site, source, 
         ("path = here / 'lib/libkernels.so'\nlib = ctypes.cdll.LoadLibrary(path)", ERROR),
         ("if _load_library('kernels'):\n    pass", ERROR),
         ("try:\n    ctypes.CDLL('libkernels.so')\nexcept OSError:\n    pass", WARNING),
+        ("for name in ['libkernels.so']:\n    ctypes.CDLL(here / name)", ERROR),
         ("NAMES = ['libkernels.so']", WARNING),
         ("_try_to_load('kernels')", WARNING),
     ],
@@ -186,3 +187,56 @@ def test_builds_for_other_releases_of_the_framework_matter_only_if_one_is_meant_
 def test_a_bridge_to_a_framework_that_it_does_not_link(site):
     site.ops("", {"ops/bridge.so": site.module("bridge", imports=["aoti_torch_get_sizes"])}, text=LARGE)
     site.only("note undefined-symbol")
+
+
+def test_numbers_in_names_do_not_make_alternatives(site):
+    for name, needs in ("p1", []), ("p2", ["libgone.so.1"]):
+        site.package(name, files={f"{name}/__init__.py": "from . import _C", f"{name}/_C.so": site.module(needs=needs)})
+    site.package("m", files={"m/m1.so": site.module("m1"), "m/m2.so": site.module("m2", needs=["liblost.so.1"])})
+    assert sorted(finding["package"] for finding in site.findings()) == ["m", "p2"]
+
+
+def test_a_library_named_like_an_extension_is_required(site):
+    site.package("ops", files={"ops/_C.abi3.so": Library(imports=["gone"]), "ops/libhelper.so": Library(text=LARGE)})
+    site.only("error undefined-symbol")
+
+
+def test_importing_a_library_that_is_no_module(site):
+    site.ops(more={"ops/_C.so": site.module("other_name")})
+    assert "no PyInit__C" in site.only("error python-abi")["message"]
+    site.ops("_C = load('_C')\nfrom . import user", {"ops/_C.so": Library(), "ops/user.py": "from . import _C"})
+    assert site.findings() == []
+
+
+def test_a_deleted_file_matters_only_if_it_is_loaded(site):
+    site.ops(more={"ops/tests/_helper.so": site.module("_helper")})
+    site.remove("ops/tests/_helper.so")
+    assert site.findings() == []
+    site.remove("ops/_C.so")
+    assert "the file is gone" in site.only(ERROR)["message"]
+
+
+def test_a_host_makes_global_and_loads_only_what_it_names(site):
+    files = {"host/__init__.py": "ctypes.CDLL('libcore.so', ctypes.RTLD_GLOBAL)", "host/_C.so": site.module()}
+    site.package("host", files=files | {"host/libcore.so": Library(), "host/libother.so": Library(exports=["other"])})
+    site.ops("import host\nfrom . import _C", imports=["other"])
+    site.only("error undefined-symbol")
+    site.ops("import host\nfrom . import _C", needs=["libother.so"])
+    site.only(ERROR)
+
+
+def test_preloading_a_wheels_library_keeps_the_systems_older_one_out(site):
+    site.system("libnccl.so.2")
+    site.package("nvidia-nccl-cu12", files={"nvidia/libnccl.so.2": Library("libnccl.so.2", exports=["ncclCommShrink"])})
+    library = {"requires": ["nvidia-nccl-cu12"], "needs": ["libnccl.so.2"], "imports": ["ncclCommShrink"]}
+    site.ops("def preload():\n    ctypes.CDLL(find('nccl'))\npreload()\nfrom . import _C", **library)
+    assert site.findings() == []
+    site.ops(**library)
+    assert "shadows" in site.only("error undefined-symbol")["message"]
+
+
+def test_a_framework_with_no_extension_of_its_own_still_comes_first(site):
+    source = "for path in glob.glob(here + '/lib/*'):\n    ctypes.CDLL(path)"
+    site.package("torch", files={"torch/__init__.py": source, "torch/lib/libc10.so": Library("libc10.so")})
+    site.ops(needs=["libc10.so"])
+    assert site.findings() == []

@@ -218,7 +218,9 @@ static void judge_shadow(struct survey *survey, const struct object *library, co
 		return;
 	const struct object *meant =
 		library->owner && !came_through_variable(survey, library) ? NULL : shadowed_copy(survey, library);
-	if (!meant)
+	/* Where the package that asked for it does get its copy, another that settles for the system's is not at fault.
+	 */
+	if (!meant || (object_is_required(meant) && !came_through_variable(survey, library)))
 		return;
 
 	bool older = compare_releases(survey, library, meant, FEATURE_RELEASE_PARTS) < 0;

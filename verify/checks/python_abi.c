@@ -64,6 +64,22 @@ static struct finding python_finding(const struct model *model, const struct cau
 	return finding;
 }
 
+static struct finding init_finding(const struct model *model, const struct cause *cause)
+{
+	struct arena *arena = model->arena;
+	struct finding finding = cause_finding(arena, cause, "python-abi");
+	const char *file = path_base(finding.file);
+	int len = (int)strcspn(file, ".");
+	finding.message = arena_printf(
+		arena, "%s imports %s, which exports no PyInit_%.*s and so is no Python module of that name.",
+		cause_subject(arena, cause), file, len, file);
+	finding.fix = remedy_sentence(arena,
+				      "give the module the name of its file, as in `PYBIND11_MODULE(%.*s, m)`, or open "
+				      "it with ctypes or load_library",
+				      len, file);
+	return finding;
+}
+
 static struct span constant_data(const struct object *object)
 {
 	AUTO(arena) struct arena scratch = ARENA_INIT;
@@ -120,13 +136,15 @@ static int run(struct verification *verification, struct error *err)
 
 	const struct distribution *numpy = environment_distribution(model->environment, "numpy");
 	bool numpy_2 = numpy && dotted_part(numpy->version, 0) >= 2;
-	struct map other_python = { 0 }, old_numpy = { 0 };
+	struct map other_python = { 0 }, no_init = { 0 }, old_numpy = { 0 };
 	vec_each (installed, &model->installed) {
 		struct object *object = *installed;
 		if (object->need == NEED_UNUSED)
 			continue;
 		if (is_for_other_python(model, object))
 			add_object(model, &other_python, object);
+		else if (object->lacks_init && object->loadable)
+			add_object(model, &no_init, object);
 		else if (numpy_2 && object->owner != numpy && is_for_numpy_1(object))
 			add_object(model, &old_numpy, object);
 	}
@@ -136,6 +154,8 @@ static int run(struct verification *verification, struct error *err)
 
 	vec_each (cause, &other_python)
 		report_add(verification->report, python_finding(model, cause->value));
+	vec_each (cause, &no_init)
+		report_add(verification->report, init_finding(model, cause->value));
 	vec_each (cause, &old_numpy)
 		report_add(verification->report, numpy_finding(model, cause->value, numpy));
 	return 0;

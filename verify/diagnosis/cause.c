@@ -4,7 +4,7 @@
 
 const struct object *problem_object(const struct problem *problem)
 {
-	return problem->fault.object ?: problem->entry;
+	return problem->fault.mapping || problem->fault.kind == FAULT_REFUSED ? problem->fault.object : problem->entry;
 }
 
 const char *problem_package(const struct problem *problem)

@@ -111,7 +111,8 @@ static const char *install_clause(const struct diagnosis *diagnosis)
 	const char *clause = remedy_install(environment, &wheels);
 	if (library_is_of_framework(diagnosis->finding.library))
 		return clause;
-	return arena_printf(arena, "%s, and put %s on LD_LIBRARY_PATH", clause, wheels.len == 1 ? "its lib folder" : "their lib folders");
+	return arena_printf(arena, "%s, and put %s on LD_LIBRARY_PATH", clause,
+			    wheels.len == 1 ? "its lib folder" : "their lib folders");
 }
 
 /* Uninstalling one of two packages that share a file takes it from both. */
@@ -120,7 +121,7 @@ static bool explain_removed_file(struct diagnosis *diagnosis)
 	const struct environment *environment = diagnosis->model->environment;
 	vec_each (listed, &environment->owners) {
 		const struct distribution *owner = listed->value;
-		if (!str_is(path_base(listed->key), diagnosis->finding.library) ||
+		if (!str_is(path_base(listed->key), path_base(diagnosis->finding.library)) ||
 		    environment_file(environment, listed->key))
 			continue;
 		diagnosis->finding.provider = owner->name;
@@ -161,7 +162,9 @@ static bool explain_unreachable_copy(struct diagnosis *diagnosis)
 			strlist_add_once(arena, &dirs, path_dir(arena, other->path));
 	}
 	const char *framework = framework_that_loads(diagnosis);
-	const char *clause = remedy_add_to_path(diagnosis->model->environment, &dirs);
+	const char *clause = strlist_has(&diagnosis->model->configured_folders, path_dir(arena, copy->path))
+				     ? "run `ldconfig`: its folder is in ld.so.conf, but the cache is out of date"
+				     : remedy_add_to_path(diagnosis->model->environment, &dirs);
 	finding->provider = copy->owner ? copy->owner->name : NULL;
 	finding->message =
 		arena_printf(arena, "%s. %s is here, but not where the loader looks%s.", diagnosis->needs,

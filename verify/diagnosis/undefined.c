@@ -6,6 +6,10 @@
 #include "verify/diagnosis/remedy.h"
 #include "verify/diagnosis/shadow.h"
 
+#define ONE_CUDA_FOR_BOTH \
+	"use one CUDA for both: compile it with the nvcc of this environment's CUDA, or move the environment to " \
+	"the CUDA that compiled it"
+
 struct diagnosis {
 	struct model *model;
 	struct arena *arena;
@@ -15,6 +19,7 @@ struct diagnosis {
 	const struct object *user, *library;
 	const char *subject, *supplier;
 	const char *symbols; /* "a symbol", "3 symbols" */
+	const char *example; /* "such as c10::Error::Error" */
 	const char *them;
 	struct finding finding;
 };
@@ -72,6 +77,8 @@ static const char *fix_for_other_release(const struct diagnosis *diagnosis)
 {
 	struct arena *arena = diagnosis->arena;
 	const struct distribution *user = diagnosis->user->owner, *supplier = diagnosis->library->owner;
+	if (str_is(diagnosis->suspects->items[0].origin.library, "cudart"))
+		return remedy_sentence(arena, ONE_CUDA_FOR_BOTH);
 	if (!supplier)
 		return remedy_sentence(arena, "rebuild %s against this %s, or install the one that it was built for",
 				       user ? user->name : diagnosis->user->path, object_name(diagnosis->library));
@@ -117,11 +124,7 @@ static const char *fix_for_old_release(const struct diagnosis *diagnosis, const 
 	if (pin)
 		return remedy_sentence(arena, "%s", remedy_replace(diagnosis->environment, pin->name, pin->specifier));
 	if (str_is(origin->library, "cudart"))
-		return remedy_sentence(
-			arena,
-			"use one CUDA for both: compile it with the nvcc of this environment's CUDA, or move the "
-			"environment to the CUDA that compiled it (%s or later)",
-			origin->since);
+		return remedy_sentence(arena, ONE_CUDA_FOR_BOTH " (%s or later)", origin->since);
 	if (supplier && (supplier->conda || str_starts(supplier->name, origin->package ?: supplier->name)))
 		return remedy_sentence(arena, "%s",
 				       remedy_replace(diagnosis->environment, supplier->name,
@@ -216,8 +219,8 @@ static void explain_other_release(struct diagnosis *diagnosis)
 {
 	struct arena *arena = diagnosis->arena;
 	const struct distribution *supplier = diagnosis->library->owner;
-	const char *evidence =
-		arena_printf(arena, "it needs %s that %s lacks", diagnosis->symbols, diagnosis->supplier);
+	const char *evidence = arena_printf(arena, "it needs %s that %s lacks, %s", diagnosis->symbols,
+					    diagnosis->supplier, diagnosis->example);
 	for (size_t i = diagnosis->cause->len; i-- > 0;) {
 		const char *similar = diagnosis->suspects->items[i].similar,
 			   *symbol = diagnosis->cause->items[i]->fault.symbol;
@@ -266,7 +269,8 @@ static void explain_unlinked(struct diagnosis *diagnosis)
 	diagnosis->finding.message =
 		arena_printf(arena, "%s uses %s and does not link it, which leaves %s undefined.%s", diagnosis->subject,
 			     origin->project ?: object_name(library), diagnosis->symbols, whereabouts);
-	diagnosis->finding.fix = remedy_sentence(arena, "link %s with `%s`, placed after its object files", path_base(diagnosis->user->path), link_flag(diagnosis, origin));
+	diagnosis->finding.fix = remedy_sentence(arena, "link %s with `%s`, placed after its object files",
+						 path_base(diagnosis->user->path), link_flag(diagnosis, origin));
 	if (!cause_is_required(diagnosis->cause) && symbol_is_of_framework(diagnosis->finding.symbols.items[0]))
 		diagnosis->finding.severity = SEVERITY_NOTE;
 }
@@ -283,8 +287,8 @@ static void explain_device_link(struct diagnosis *diagnosis)
 
 static void explain_unknown(struct diagnosis *diagnosis)
 {
-	diagnosis->finding.message = arena_printf(diagnosis->arena, "%s needs %s that no library here defines.",
-						  diagnosis->subject, diagnosis->symbols);
+	diagnosis->finding.message = arena_printf(diagnosis->arena, "%s needs %s that no library here defines, %s.",
+						  diagnosis->subject, diagnosis->symbols, diagnosis->example);
 	diagnosis->finding.fix =
 		remedy_sentence(diagnosis->arena,
 				"a source file or a library was left out when %s was linked. Link it with "
@@ -311,6 +315,8 @@ struct finding undefined_finding(struct model *model, const struct cause *cause)
 				       .finding = cause_finding(arena, cause, "undefined-symbol") };
 	size_t count = diagnosis.finding.symbols.len;
 	diagnosis.symbols = count == 1 ? "a symbol" : arena_printf(arena, "%zu symbols", count);
+	diagnosis.example = arena_printf(arena, "%s%s", count == 1 ? "" : "such as ",
+					 symbol_function_name(arena, cause->items[0]->fault.symbol));
 	diagnosis.them = count == 1 ? "it" : "them";
 	if (first->library) {
 		diagnosis.supplier = advice_subject(arena, first->library->owner, first->library->path);

@@ -70,6 +70,9 @@ static const char *fix_for(const struct model *model, const struct finding *find
 	const struct distribution *supplier = fault->provider->owner;
 	if (supplier && supplier->conda && str_starts(release, "GCC "))
 		return remedy_sentence(arena, "run `conda install '%s>=%s'`", supplier->name, release + strlen("GCC "));
+	if (supplier && supplier == fault->object->owner)
+		return remedy_sentence(arena, "rebuild %s and the %s that it ships together, or take another release",
+				       user, fault->library);
 	if (release && !supplier)
 		return remedy_sentence(
 			arena, "use a system with %s or later (`base:` in a manifest), or rebuild %s on this one",

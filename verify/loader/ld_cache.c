@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <elf.h>
 
+#define CONFIGURATION "/etc/ld.so.conf"
 #define OLD_MAGIC "ld.so-1.7.0"
 #define DIGITS "0123456789"
 
@@ -80,4 +81,26 @@ struct pairs ld_cache_read(struct arena *arena, const char *root, const struct p
 			vec_push(arena, &libraries, library);
 	}
 	return libraries;
+}
+
+static void add_folders(struct strlist *folders, struct arena *arena, const char *root, const char *path)
+{
+	const char *host = path_on_host(arena, root, path);
+	struct strlist lines =
+		strlist_split(arena, host && file_is_regular(host) ? file_read_optional(arena, host) : NULL, "\n");
+	vec_each (line, &lines) {
+		const char *folder = (*line)[0] == '/' ? path_resolve_in(arena, root, *line) : NULL;
+		if (folder)
+			strlist_add_once(arena, folders, folder);
+	}
+}
+
+struct strlist ld_cache_folders(struct arena *arena, const char *root)
+{
+	struct strlist folders = { 0 }, names = dir_list(arena, path_on_host(arena, root, CONFIGURATION ".d"));
+	add_folders(&folders, arena, root, CONFIGURATION);
+	vec_each (name, &names)
+		if (str_ends(*name, ".conf"))
+			add_folders(&folders, arena, root, path_join(arena, CONFIGURATION ".d", *name));
+	return folders;
 }

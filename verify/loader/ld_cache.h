@@ -29,3 +29,5 @@ int ld_cache_compare(const char *a, const char *b);
 /* This platform's libraries in the cache of the tree at `root`, as name and path, in the file's order: the first of
  * a name wins. Entries for particular processors are left out. As for the loader, a damaged cache is an empty one. */
 struct pairs ld_cache_read(struct arena *arena, const char *root, const struct platform *platform);
+/* The folders that ldconfig would put in the cache, from ld.so.conf and ld.so.conf.d; symlinks resolved. */
+struct strlist ld_cache_folders(struct arena *arena, const char *root);

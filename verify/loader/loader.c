@@ -87,7 +87,10 @@ static struct search_result find(const struct loading *loading, const char *name
 {
 	const struct assistance *assistance = loading->request->assistance;
 	struct search_result found = search_library(loading->loader->search, name, from, loading->loader->program);
-	if (found.object || !assistance || library_is_from_driver(name))
+	/* A package that preloads its wheels' CUDA does so whatever CUDA the system has. */
+	bool replaceable =
+		(found.route.kind == ROUTE_CACHE || found.route.kind == ROUTE_DEFAULT) && library_is_of_toolkit(name);
+	if ((found.object && !replaceable) || !assistance || library_is_from_driver(name))
 		return found;
 	struct object *object = assistance->library(assistance->context, name);
 	return object ? (struct search_result){ object, object->path, { ROUTE_ASSISTED } } : found;

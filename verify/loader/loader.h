@@ -38,7 +38,8 @@ struct load {
 	VEC(struct fault) faults;   /* of the objects that this load added */
 };
 
-/* What a package's own code does to help the loader, such as preloading. Asked only where the loader would fail. */
+/* What a package's own code does to help the loader, such as preloading. Asked only where the loader would fail,
+ * or would take one of CUDA's libraries from the system. */
 struct assistance {
 	struct object *(*library)(void *context, const char *soname);
 	bool (*symbol)(void *context, const struct elf_query *query);

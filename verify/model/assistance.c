@@ -96,15 +96,24 @@ static bool opens(struct inventory *inventory, struct package *package, const st
 	return false;
 }
 
+static bool links(const struct package *package, const struct object *library)
+{
+	vec_each (object, &package->objects)
+		if ((*object)->module && strlist_has(&(*object)->elf.needed, object_name(library)))
+			return true;
+	return false;
+}
+
 static bool is_preloaded(const struct helper *helper, const struct object *library)
 {
 	struct package *owner = inventory_package_of(helper->inventory, library);
-	if (owner != helper->package && packages_have(&helper->plan->hosts, owner))
+	/* The host may import that extension in a way that we did not follow. */
+	if (owner != helper->package && packages_have(&helper->plan->hosts, owner) && links(owner, library))
 		return true;
 	if (owner == helper->package && helper->on_demand && package_loads_libraries(helper->inventory, owner))
 		return true;
-	return is_related(helper, owner) &&
-	       (opens(helper->inventory, helper->package, library, "") || opens(helper->inventory, owner, library, ""));
+	return is_related(helper, owner) && (opens(helper->inventory, helper->package, library, "") ||
+					     (!owner->described && opens(helper->inventory, owner, library, "")));
 }
 
 static struct object *supply_library(void *context, const char *soname)
@@ -120,9 +129,13 @@ static struct object *supply_library(void *context, const char *soname)
 	return supplied;
 }
 
-static bool makes_global(struct inventory *inventory, struct package *package)
+/* Where we saw which of its libraries a package makes global, the others need signs of their own. */
+static bool makes_global(const struct helper *helper, struct package *owner, const struct object *library)
 {
-	vec_each (text, loaders_of(inventory, package))
+	vec_each (step, &helper->plan->steps)
+		if (step->global && inventory_package_of(helper->inventory, step->object) == owner)
+			return opens(helper->inventory, owner, library, "RTLD_GLOBAL");
+	vec_each (text, loaders_of(helper->inventory, owner))
 		if (strstr(*text, "RTLD_GLOBAL"))
 			return true;
 	return false;
@@ -133,10 +146,9 @@ static bool is_made_global(const struct helper *helper, const struct object *lib
 	struct package *owner = inventory_package_of(helper->inventory, library);
 	if (helper->plugin && owner == helper->package)
 		return true;
-	if (!package_is_described(owner) && (helper->plugin || is_related(helper, owner)) &&
-	    makes_global(helper->inventory, owner))
+	if (!owner->described && (helper->plugin || is_related(helper, owner)) && makes_global(helper, owner, library))
 		return true;
-	return !package_is_described(helper->package) && is_related(helper, owner) &&
+	return !helper->package->described && is_related(helper, owner) &&
 	       opens(helper->inventory, helper->package, library, "RTLD_GLOBAL");
 }
 

@@ -78,7 +78,7 @@ static void import(struct opener *opener)
 		if (step->certainty != RUNS_ALWAYS ||
 		    (step->preload && loader_find_name(opener->process, object_name(step->object))))
 			continue;
-		if (owner == package || (step->preload && package_is_described(package)))
+		if (owner == package || (step->preload && package->described))
 			open_entry(opener, opener->process, step);
 		else
 			replay(opener, owner, step);
@@ -112,7 +112,9 @@ static bool is_entry(const struct opener *opener, const struct object *object, b
 {
 	if (map_has(&opener->opened, object->path))
 		return false;
-	if (mentioned || is_importable(opener->helper.inventory, object))
+	if (mentioned || object->gone)
+		return mentioned;
+	if (is_importable(opener->helper.inventory, object))
 		return true;
 	if (object->other_python || object->elf.program || (!object->damage && !object->elf.dynamic))
 		return false;

@@ -58,6 +58,8 @@ static struct strlist library_dirs(const struct model *model, struct arena *aren
 		strlist_add(arena, &dirs, path_join(arena, environment->prefix, "lib"));
 	strlist_add(arena, &dirs, path_join(arena, toolkit, "lib64"));
 	strlist_add(arena, &dirs, path_join(arena, toolkit, "lib"));
+	vec_each (folder, &model->configured_folders)
+		strlist_add(arena, &dirs, *folder);
 	return dirs;
 }
 

@@ -15,12 +15,6 @@ struct planner {
 	int depth;
 };
 
-bool package_is_described(const struct package *package)
-{
-	AUTO(arena) struct arena scratch = ARENA_INIT;
-	return knowledge_values(&scratch, package->name, "imports").len > 0;
-}
-
 static struct source_uses uses_of(const struct inventory *inventory, struct arena *scratch, const struct module *module)
 {
 	return source_find_uses(scratch, span_of(environment_read(inventory->environment, scratch, module->path)));
@@ -46,9 +40,13 @@ static void link_import(struct inventory *inventory, struct module *from, const 
 	for (size_t len = 0; name[len];) {
 		len += 1 + strcspn(name + len + 1, ".");
 		struct module *module = map_get_span(&inventory->modules, (struct span){ name, len });
-		if (module)
-			vec_push(inventory->arena, &from->links,
-				 (struct link){ .module = module, .certainty = certainty });
+		if (!module)
+			continue;
+		vec_push(inventory->arena, &from->links, (struct link){ .module = module, .certainty = certainty });
+		/* Elsewhere, `from pkg import _C` may mean an attribute that pkg/__init__.py has set. */
+		if (module->object && !module->importable && certainty == RUNS_ALWAYS && from->is_folder &&
+		    str_is(path_dir(inventory->arena, from->path), path_dir(inventory->arena, module->path)))
+			module->object->lacks_init = true;
 	}
 }
 
@@ -85,8 +83,8 @@ static void scan(struct inventory *inventory, struct module *module)
 		const char *name = absolute_name(&scratch, module, use->name);
 		struct object *object = use->is_load ? named_object(module->package, use->name) : NULL;
 		const struct module *target = map_get(&inventory->modules, name);
- if (object && use->indirect && object_links_backend(object))
- use->certainty = less_certain(use->certainty, RUNS_MAYBE);
+		if (object && use->indirect && object_links_backend(object))
+			use->certainty = less_certain(use->certainty, RUNS_MAYBE);
 		if (object)
 			vec_push(inventory->arena, &module->links,
 				 (struct link){ NULL, object, use->global, use->certainty });
@@ -111,7 +109,7 @@ static struct object *required_library(struct inventory *inventory, struct packa
 {
 	vec_each (requirement, package_requirements(inventory, package))
 		vec_each (object, &(*requirement)->objects)
-			if (fnmatch(glob, path_base((*object)->path), 0) == 0)
+			if (!(*object)->gone && fnmatch(glob, path_base((*object)->path), 0) == 0)
 				return *object;
 	return NULL;
 }
@@ -138,7 +136,7 @@ static void add_host(struct planner *planner, struct package *package)
 static void add_described_steps(struct planner *planner, const struct module *module)
 {
 	struct package *package = module->package;
-	if (packages_have(&planner->entered, package) || !package_is_described(package))
+	if (packages_have(&planner->entered, package) || !package->described)
 		return;
 	vec_push(planner->inventory->arena, &planner->entered, package);
 	add_host(planner, package);
@@ -165,7 +163,8 @@ static void follow(struct planner *planner, const struct link *link, enum certai
 	if (object)
 		add_step(planner,
 			 (struct import_step){ .object = object, .global = link->global, .certainty = certainty });
-	else if (link->module && certainty != RUNS_MAYBE) visit(planner, link->module, certainty);
+	else if (link->module && certainty != RUNS_MAYBE)
+		visit(planner, link->module, certainty);
 }
 
 static void visit(struct planner *planner, struct module *module, enum certainty certainty)
@@ -215,7 +214,7 @@ static struct package *host_of_library(const struct planner *planner, const char
 		struct package *package = inventory_package_of(planner->inventory, *copy);
 		if (package == planner->package)
 			return NULL;
-		if (package->has_extensions || package_is_described(package))
+		if (package->has_extensions || library_is_of_framework(soname))
 			host = package;
 	}
 	if (!host || library_is_of_toolkit(soname) || library_is_backend(soname) ||
@@ -234,8 +233,7 @@ static void find_hosts(struct planner *planner)
 		}
 	}
 	vec_each (requirement, package_requirements(planner->inventory, planner->package))
-		if (package_is_described(*requirement) &&
-		    package_declares(planner->inventory, planner->package, *requirement))
+		if ((*requirement)->described && package_declares(planner->inventory, planner->package, *requirement))
 			add_host(planner, *requirement);
 }
 

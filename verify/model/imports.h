@@ -26,5 +26,3 @@ struct import_plan {
 };
 
 struct import_plan imports_plan(struct inventory *inventory, struct package *package);
-/* Whether data/packages.txt tells how it loads its libraries, so that nothing more need be assumed. */
-bool package_is_described(const struct package *package);

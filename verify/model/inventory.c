@@ -3,11 +3,12 @@
 #include "common/file.h"
 #include "common/path.h"
 #include "verify/loader/symbols.h"
+#include "verify/model/knowledge.h"
 #include <dirent.h>
 
 enum { DEEPEST_FOLDER = 32, MOST_APPLICATION_FILES = 100000, LONGEST_PLACEHOLDER = 1024 };
 /* The order in which Python tries them. */
-enum { RANK_FOLDER, RANK_EXTENSION, RANK_SOURCE, RANK_FOR_OTHER_PYTHON };
+enum { RANK_FOLDER, RANK_EXTENSION, RANK_SOURCE, RANK_UNUSABLE };
 
 struct place {
 	const char *root;   /* on sys.path */
@@ -28,6 +29,16 @@ bool packages_have(const struct packages *packages, const struct package *packag
 bool is_shared_object_name(const char *name)
 {
 	return str_ends(name, ".so") || dotted_valid(library_version(name));
+}
+
+static bool has_python_tag(const char *name)
+{
+	return str_ends(name, ".so") && (strstr(name, ".cpython-") || strstr(name, ".abi3") || strstr(name, ".pypy"));
+}
+
+bool is_extension_name(const char *name)
+{
+	return has_python_tag(name) || (name[0] == '_' && str_ends(name, ".so"));
 }
 
 struct package *inventory_package_of(const struct inventory *inventory, const struct object *object)
@@ -103,14 +114,11 @@ static bool suffix_suits(const struct environment *environment, const char *suff
 	return str_starts(suffix, tag) && strchr("-m.", suffix[strlen(tag)]);
 }
 
-static bool is_extension(const struct object *object, const char *name, const char *suffix)
+static bool has_init_function(const struct object *object, const char *name)
 {
 	AUTO(arena) struct arena scratch = ARENA_INIT;
-	bool tagged = str_starts(suffix, ".cpython-") || str_starts(suffix, ".abi3") || str_starts(suffix, ".pypy");
-	if (!str_ends(suffix, ".so") || (!tagged && !str_is(suffix, ".so")))
-		return false;
 	if (object->damage) /* only its name is left to tell */
-		return tagged || !str_starts(name, "lib");
+		return has_python_tag(path_base(object->path)) || !str_starts(name, "lib");
 	return elf_find_export(&object->elf, arena_printf(&scratch, "PyInit_%s", name), NULL) ||
 	       elf_find_export(&object->elf, arena_printf(&scratch, "PyModExport_%s", name), NULL);
 }
@@ -121,17 +129,20 @@ static void add_if_extension(struct inventory *inventory, const struct place *pl
 	struct arena *arena = inventory->arena;
 	const char *suffix = strchr(file, '.');
 	const char *last = arena_span(arena, (struct span){ file, suffix - file });
-	if (!place->prefix || !is_extension(object, last, suffix))
+	bool importable = has_init_function(object, last);
+	if (!place->prefix || !(has_python_tag(file) || str_is(suffix, ".so")) ||
+	    !(importable || is_extension_name(file)))
 		return;
 	bool suits = suffix_suits(inventory->environment, suffix);
 	struct module module = { .name = arena_printf(arena, "%s%s", place->prefix, last),
 				 .path = object->path,
 				 .package = inventory_package_of(inventory, object),
 				 .object = object,
-				 .rank = suits ? RANK_EXTENSION : RANK_FOR_OTHER_PYTHON,
+				 .importable = importable,
+				 .rank = suits && importable ? RANK_EXTENSION : RANK_UNUSABLE,
 				 .root = place->root };
-	module.package->has_extensions = true;
-	if (!suits)
+	module.package->has_extensions |= importable;
+	if (importable && !suits)
 		object->other_python = arena_span(arena, (struct span){ suffix + 1, strlen(suffix) - strlen("..so") });
 	add_module(inventory, module);
 }
@@ -150,8 +161,20 @@ static void add_copy(struct inventory *inventory, const char *name, struct objec
 /* A linker script, or a symlink that a zip file turned into its text. */
 static bool is_placeholder(const struct object *object)
 {
-	return !elf_has_magic(object->bytes) && object->bytes.len <= LONGEST_PLACEHOLDER &&
-	       (span_find(object->bytes, ".so") || span_find(object->bytes, "INPUT"));
+	struct span text = span_trim(object->bytes);
+	if (elf_has_magic(text) || text.len > LONGEST_PLACEHOLDER || has_python_tag(path_base(object->path)))
+		return false;
+	return span_find(text, "INPUT") || span_find(text, "GROUP") ||
+	       (span_find(text, ".so") && !span_find(text, " "));
+}
+
+static void register_object(struct inventory *inventory, const struct place *place, const char *path,
+			    struct object *object)
+{
+	struct package *package = package_for(inventory, place, path);
+	map_put(inventory->arena, &inventory->files, object->path, package);
+	vec_push(inventory->arena, &package->objects, object);
+	package->described |= knowledge_names_file(package->name, "imports", path);
 }
 
 /* NULL unless the file is new to the inventory. */
@@ -164,9 +187,7 @@ static struct object *add_object(struct inventory *inventory, const struct place
 	add_copy(inventory, object_name(object), object);
 	if (map_has(&inventory->files, object->path))
 		return NULL;
-	struct package *package = package_for(inventory, place, path);
-	map_put(inventory->arena, &inventory->files, object->path, package);
-	vec_push(inventory->arena, &package->objects, object);
+	register_object(inventory, place, path, object);
 	vec_push(inventory->arena, &inventory->objects, object);
 	return object;
 }
@@ -278,6 +299,36 @@ static void walk_applications(struct inventory *inventory)
 	}
 }
 
+/* Kept so that the import of a deleted file is seen to fail. */
+static void add_gone_file(struct inventory *inventory, const struct distribution *owner, const char *path)
+{
+	struct arena *arena = inventory->arena;
+	struct object *object = arena_new(arena, struct object);
+	*object = (struct object){
+		.path = path, .owner = owner, .damage = "it is gone", .gone = true, .need = NEED_UNUSED
+	};
+	char *prefix =
+		arena_span(arena, (struct span){ path, path_base(path) - path }) + strlen(owner->site) + strlen("/");
+	for (char *slash; (slash = strchr(prefix, '/'));)
+		*slash = '.';
+	struct place place = { .root = owner->site, .prefix = prefix };
+	register_object(inventory, &place, path, object);
+	add_if_extension(inventory, &place, path_base(path), object);
+}
+
+/* A wheel's data files go outside the site, as MKL's libraries do. */
+static void add_listed_files(struct inventory *inventory, const struct distribution *distribution)
+{
+	vec_each (file, &distribution->files) {
+		if (!is_shared_object_name(path_base(*file)))
+			continue;
+		if (!str_starts(*file, distribution->site) || (*file)[strlen(distribution->site)] != '/')
+			add_object(inventory, &(struct place){ distribution->site }, *file);
+		else if (!object_open(inventory->store, *file) && !map_has(&inventory->files, *file))
+			add_gone_file(inventory, distribution, *file);
+	}
+}
+
 void inventory_take(struct inventory *out, struct object_store *store)
 {
 	const struct environment *environment = store->environment;
@@ -285,14 +336,11 @@ void inventory_take(struct inventory *out, struct object_store *store)
 	vec_each (root, &environment->python_path)
 		walk(out, &(struct place){ .root = *root, .dir = *root, .prefix = "" });
 	walk_applications(out);
-	/* A wheel's data files go outside the site, as MKL's libraries do. */
 	vec_each (distribution, &environment->distributions)
-		vec_each (file, &distribution->files)
-			if (!path_is_under(*file, distribution->site) && is_shared_object_name(path_base(*file)))
-				add_object(out, &(struct place){ distribution->site }, *file);
+		add_listed_files(out, distribution);
 	vec_each (entry, &out->modules) {
 		struct module *module = entry->value;
-		if (module->object && !module->object->other_python)
+		if (module->importable && !module->object->other_python && !module->object->gone)
 			module->object->module = module->name;
 	}
 }

@@ -16,6 +16,7 @@ struct module {
 	const char *path;
 	struct package *package;
 	struct object *object; /* for an extension */
+	bool importable;       /* the object has its init function */
 	int rank;	       /* of its kind of file, where several could be this module */
 	const char *root;      /* its folder on sys.path */
 	bool is_folder;
@@ -34,6 +35,7 @@ struct package {
 	struct objects objects;
 	struct modules sources; /* its modules in Python */
 	bool has_extensions;
+	bool described;	  /* data/packages.txt tells how it loads its libraries, so nothing more is assumed */
 	bool application; /* a folder such as /app, where only what is seen to be loaded is surely in use */
 
 	/* For assistance.c, which works these out on first use. */
@@ -61,3 +63,5 @@ struct objects inventory_copies(const struct inventory *inventory, const char *n
 bool packages_have(const struct packages *packages, const struct package *package);
 /* "libfoo.so" or "libfoo.so.1.2", but not "libfoo.so.debug". */
 bool is_shared_object_name(const char *name);
+/* Named as extensions are, whatever it exports: "_C.so", "ops.abi3.so". */
+bool is_extension_name(const char *name);

@@ -1,5 +1,6 @@
 #include "verify/model.h"
 #include "common/log.h"
+#include "verify/loader/ld_cache.h"
 #include "verify/model/entry.h"
 
 static struct map needed_names(const struct inventory *inventory)
@@ -69,6 +70,15 @@ static void collect_problems(struct model *model, const struct entries *entries,
 	}
 }
 
+static struct strlist configured_folders(const struct model *model)
+{
+	struct strlist all = ld_cache_folders(model->arena, model->environment->root), folders = { 0 };
+	vec_each (folder, &all)
+		if (!strlist_has(&model->search.default_dirs, *folder))
+			strlist_add(model->arena, &folders, *folder);
+	return folders;
+}
+
 static void build(struct model *model)
 {
 	struct inventory inventory;
@@ -79,6 +89,7 @@ static void build(struct model *model)
 	if (model->environment->python)
 		python.object = object_open(&model->search.store, model->environment->python);
 
+	model->configured_folders = configured_folders(model);
 	inventory_take(&inventory, &model->search.store);
 	log_debug("found %zu native files and %zu modules", inventory.objects.len, inventory.modules.len);
 	struct map needed = needed_names(&inventory);

@@ -71,7 +71,8 @@ static bool is_named_for_what_it_loads(const struct entry *entry)
 		const char *name = object_name((*member)->object);
 		if (!owner || !(str_starts(name, "libcudart.") || library_is_of_framework(name)))
 			continue;
-		const char *digits = arena_printf(&scratch, "%d%d", dotted_part(owner->version, 0), dotted_part(owner->version, 1));
+		const char *digits =
+			arena_printf(&scratch, "%d%d", dotted_part(owner->version, 0), dotted_part(owner->version, 1));
 		if (has_number(path_base(entry->object->path), digits))
 			return true;
 	}
@@ -86,16 +87,34 @@ static size_t unfitness(const struct entry *entry)
 	return loads(entry) ? 1 : 2 + entry->load.faults.len;
 }
 
+static bool links_other_version(const struct entry *entry, const char *soname)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	vec_each (needed, &entry->object->elf.needed)
+		if (!str_is(*needed, soname) && str_is(library_stem(&scratch, *needed), library_stem(&scratch, soname)))
+			return true;
+	return false;
+}
+
+/* Builds of one thing differ in the release of a library that they need. m1.so and m2.so may just be two modules. */
+static bool fails_for_its_release(const struct entry *entry, const struct entry *chosen)
+{
+	vec_each (fault, &entry->load.faults)
+		if (fault->kind == FAULT_MISSING_LIBRARY &&
+		    (library_is_of_toolkit(fault->library) || links_other_version(chosen, fault->library)))
+			return true;
+	return entry->extends_host && entry->package == chosen->package && !entry->object->module;
+}
+
 static bool is_alternative_to(const struct entry *entry, const struct entry *chosen)
 {
 	if (entry->package != chosen->package)
-		return loads(chosen) && !loads(entry);
+		return loads(chosen) && !loads(entry) && fails_for_its_release(entry, chosen);
 	if (entry->certainty == RUNS_ALWAYS)
 		return false;
-	/* _fa2 and _fa3 are two modules, not two builds of one. Builds differ in the CUDA or framework that they need. */
-	if (!misses(entry, NULL) && (entry->object->module || (!loads(entry) && !entry->extends_host)))
-		return false;
-	return !loads(entry) || unfitness(chosen) < unfitness(entry);
+	if (loads(entry))
+		return !entry->object->module && unfitness(chosen) < unfitness(entry);
+	return fails_for_its_release(entry, chosen);
 }
 
 static void set_alternatives_aside(const struct group *variants)
@@ -109,8 +128,8 @@ static void set_alternatives_aside(const struct group *variants)
 			continue;
 		(*entry)->need = NEED_UNUSED;
 		/* A package with a build for each release of a framework has a way to do without for the others. */
-		if (chosen->extends_host && chosen->certainty != RUNS_ALWAYS && !loads(chosen) && !misses(chosen, NULL) &&
-		    !is_named_for_what_it_loads(chosen))
+		if (chosen->extends_host && chosen->certainty != RUNS_ALWAYS && !loads(chosen) &&
+		    !misses(chosen, NULL) && !is_named_for_what_it_loads(chosen))
 			chosen->need = NEED_OPTIONAL;
 	}
 }
@@ -174,7 +193,8 @@ static enum need need_of(const struct entry *entry, const struct survey *survey,
 	 */
 	if (entry->certainty == RUNS_GUARDED)
 		return largest && entry->extends_host ? NEED_EXPECTED : NEED_OPTIONAL;
-	if (!object->module && !object->other_python && !entry->extends_host &&
+	if (!object->module && !is_extension_name(path_base(object->path)) && !object->other_python &&
+	    !entry->extends_host &&
 	    !(largest && (survey->failing == survey->count || package_loads_libraries(inventory, entry->package))))
 		return NEED_OPTIONAL;
 	return misses(entry, NULL) && is_optional_part(entry, survey) ? NEED_OPTIONAL : NEED_EXPECTED;
@@ -195,6 +215,6 @@ void entries_judge(struct entries *entries, struct inventory *inventory)
 		struct survey survey = survey_of(members);
 		vec_each (entry, members)
 			if ((*entry)->need < NEED_OPTIONAL) /* not settled as an alternative */
- (*entry)->need = need_of(*entry, &survey, inventory);
+				(*entry)->need = need_of(*entry, &survey, inventory);
 	}
 }

@@ -219,7 +219,7 @@ static void open_block(struct scanner *scanner, struct tokens header, size_t ind
 		scan_for_loads(scanner, header);
 	if (is_word(keyword, "with") && mentions(header, WORDS("suppress")))
 		block.certainty = RUNS_GUARDED;
-	else if (!is_one_of(keyword, WORDS("try", "finally", "with", "class")))
+	else if (!is_one_of(keyword, WORDS("try", "finally", "with", "class", "for")))
 		block.certainty = less_certain(block.certainty, RUNS_MAYBE);
 	block.first_use = scanner->uses.len;
 	if (scanner->blocks.len < DEEPEST_NESTING)
