@@ -120,7 +120,8 @@ static void report_failure(struct imports *imports, const json_t *event)
 		.message = arena_printf(live->arena, "%s %s %s%s%s", module ? "Importing" : "Loading",
 					module ?: path_base(file), detail,
 					!raised && *output ? ", after printing:\n" : "", raised ? "" : output),
-		.fix = module ? arena_printf(live->arena, "`python -X faulthandler -c 'import %s'` shows where", module)
+		.fix = module ? arena_printf(live->arena, "`python -X faulthandler -c %s` shows where",
+					     shell_quote(live->arena, arena_printf(live->arena, "import %s", module)))
 			      : "install a build of it that was made for this environment",
 	};
 	/* Two crashes are two causes, unless they are in one package. */

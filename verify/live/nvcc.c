@@ -11,7 +11,7 @@ EMBED(program_header, "verify/live/cuda/program.h")
 EMBED(kernel_program, "verify/live/cuda/kernel.cu")
 EMBED(callback_program, "verify/live/cuda/fft_callback.cu")
 
-/* Linking the device code of static cuFFT takes nvlink most of a minute. */
+/* Static cuFFT is 300 MB for nvlink to read, perhaps from a network file system. */
 enum { COMPILE_SECONDS = 300 };
 
 struct program {
