@@ -2,11 +2,13 @@
 #include "verify/environment.h"
 #include "common/dotted.h"
 #include "common/file.h"
+#include "common/log.h"
 #include "common/path.h"
 #include "common/product.h"
 #include "verify/distributions.h"
 #include "verify/elf/elf.h"
 #include "verify/loader/ld_cache.h"
+#include "verify/prefixes.h"
 #include <sys/stat.h>
 
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -53,6 +55,11 @@ static const char *real_path(const struct environment *environment, const char *
 	return path_resolve_in(environment->arena, environment->root, path);
 }
 
+static const char *python_in(const struct environment *environment, const char *dir)
+{
+	return find_program(environment, dir, "python3") ?: find_program(environment, dir, "python");
+}
+
 static const char *find_python(const struct environment *environment)
 {
 	struct arena *arena = environment->arena;
@@ -60,8 +67,7 @@ static const char *find_python(const struct environment *environment)
 		arena_printf(arena, "%s:" USUAL_PYTHON_PATH, pairs_get(&environment->env, "PATH") ?: "");
 	struct strlist dirs = strlist_split(arena, search_path, ":");
 	vec_each (dir, &dirs) {
-		const char *python =
-			find_program(environment, *dir, "python3") ?: find_program(environment, *dir, "python");
+		const char *python = python_in(environment, *dir);
 		if (python)
 			return python;
 	}
@@ -100,6 +106,13 @@ static bool set_version(struct environment *environment, const char *version)
 static const char *version_in_name(const char *name)
 {
 	return str_starts(name, "python") ? name + strlen("python") : NULL;
+}
+
+static bool set_version_of_site(struct environment *environment, const char *site)
+{
+	const char *version = site ? version_in_name(path_base(path_dir(environment->arena, site))) : NULL;
+	environment->free_threaded = str_ends(version, "t");
+	return set_version(environment, version);
 }
 
 /* The installation's lib/pythonX.Y, which also tells the version where nothing else did. */
@@ -205,6 +218,27 @@ static void add_sites_of_pythonpath(struct environment *environment)
 			add_site(environment, *dir);
 }
 
+static void follow_sites(struct environment *environment)
+{
+	vec_each (site, &environment->sites) {
+		strlist_add_once(environment->arena, &environment->python_path, *site);
+		add_folders_named_in(environment, *site);
+	}
+}
+
+static bool is_venv(const struct environment *environment, const char *prefix)
+{
+	return prefix && environment_file(environment, path_join(environment->arena, prefix, "pyvenv.cfg"));
+}
+
+static void add_sites_of_venv(struct environment *environment)
+{
+	size_t before = environment->sites.len;
+	add_sites_of_prefix(environment, environment->prefix);
+	if (environment->sites.len == before)
+		environment->stranded_site = prefix_site(environment, environment->prefix);
+}
+
 static void describe_python(struct environment *environment)
 {
 	struct arena *arena = environment->arena;
@@ -214,7 +248,9 @@ static void describe_python(struct environment *environment)
 	const char *home = pairs_get(&venv, "home"), *base = prefix_of_program(environment, program);
 	if (home && path_is_under(program, environment->prefix)) /* a venv made of copies */
 		base = prefix_of_program(environment, path_join(arena, home, "python"));
-	if (!home)
+	const char *own_site = str_is(environment->prefix, base) ? NULL : prefix_site(environment, environment->prefix);
+	bool in_venv = is_venv(environment, environment->prefix);
+	if (!in_venv && !own_site)
 		environment->prefix = base;
 
 	const char *version = version_in_name(path_base(program));
@@ -222,18 +258,40 @@ static void describe_python(struct environment *environment)
 	if (!set_version(environment, version))
 		set_version(environment, pairs_get(&venv, "version_info") ?: pairs_get(&venv, "version"));
 	find_stdlib(environment, base);
-	if (!environment->python_version)
+	if (!environment->python_version &&
+	    !set_version_of_site(environment, prefix_site(environment, environment->prefix)))
 		return;
 
 	add_sites_of_pythonpath(environment);
-	if (home)
+	if (in_venv)
+		add_sites_of_venv(environment);
+	else if (own_site)
 		add_sites_of_prefix(environment, environment->prefix);
-	if (!home || span_is_nocase(span_of(pairs_get(&venv, "include-system-site-packages")), "true"))
+	if (!in_venv || span_is_nocase(span_of(pairs_get(&venv, "include-system-site-packages")), "true"))
 		add_system_sites(environment, base);
-	vec_each (site, &environment->sites) {
-		strlist_add_once(arena, &environment->python_path, *site);
-		add_folders_named_in(environment, *site);
+	follow_sites(environment);
+}
+
+/* Many images enter their venv or conda environment only in their entry point. Passing them for what the system's
+ * Python holds would be passing them unseen. */
+static void prefer_fuller_prefix(struct environment *environment)
+{
+	const char *prefix = is_venv(environment, environment->prefix) ? NULL : prefix_find_fuller(environment);
+	if (!prefix)
+		return;
+	log_info("checking %s, which holds more packages than the Python on PATH", prefix);
+	environment->python = python_in(environment, path_join(environment->arena, prefix, "bin"));
+	environment->python_version = environment->stdlib = NULL;
+	environment->sites = environment->python_path = (struct strlist){ 0 };
+	if (environment->python) {
+		describe_python(environment);
+		return;
 	}
+	const char *site = prefix_site(environment, prefix);
+	environment->prefix = prefix;
+	set_version_of_site(environment, site);
+	add_site(environment, site);
+	follow_sites(environment);
 }
 
 static struct span map_optional(const struct environment *environment, struct arena *arena, const char *path)
@@ -294,6 +352,9 @@ int environment_open(struct environment *out, struct arena *arena, const struct 
 	out->glibc = find_glibc(out);
 	if (out->python)
 		describe_python(out);
+	/* Not on a live machine, whose mounts may be anything. */
+	if (!location->python && !str_is(out->root, "/"))
+		prefer_fuller_prefix(out);
 	distributions_read(out);
 	return 0;
 }

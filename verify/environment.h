@@ -46,6 +46,7 @@ struct environment {
 	const char *stdlib;	    /* the folder of os.py, or NULL */
 	bool free_threaded;
 	struct strlist sites;
+	const char *stranded_site;  /* the venv's packages, where they were installed for another Python; or NULL */
 	struct strlist python_path; /* sys.path less the standard library: PYTHONPATH, the sites, their .pth files */
 	VEC(struct distribution) distributions; /* Python's, in the order of sys.path */
 	VEC(struct distribution) conda_packages;

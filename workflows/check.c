@@ -21,12 +21,12 @@ bool check_is_spokesman(void)
 	return launch_read(&launch, &scratch, &host, &unclear) < 0 || launch.rank == 0;
 }
 
-static struct span describe_unfinished(const struct verification *verification, const struct target *target)
+static struct span describe_unfinished(const struct verification *verification)
 {
 	AUTO(json)
 	json_t *request = json_pack("{s:o, s:o}", "expect", expectation_to_json(verification->expectation), "report",
 				    report_to_json(verification->report));
-	json_set_str(request, "python", target->location.python);
+	json_set_str(request, "python", verification->environment->python);
 	if (verification->time_limit > 0)
 		json_object_set_new(request, "time_limit", json_real(verification->time_limit));
 	return json_compact(verification->arena, request);
@@ -68,7 +68,7 @@ static int check_live(struct verification *verification, const struct settings *
 		return error_set(err, ERR_HOST, "this machine cannot run %s", platform->name);
 	log_info("running the live checks");
 	struct process verifier = { .argv = STRLIST(arena, "envbuild-verify", "--continue", "--json", "--quiet"),
-				    .input = describe_unfinished(verification, target) };
+				    .input = describe_unfinished(verification) };
 	struct process_result result;
 	if ((target->in_place
 		     ? run_in_place(&result, arena, settings, target, &verifier, err)

@@ -152,6 +152,8 @@ static int open_prefix(const struct opening *opening, const char *dir, struct er
 		if (link)
 			return error_set(err, ERR_INPUT, "'%s' leads to '%s', which is not there", python, link);
 	}
+	if (holds(opening, dir, "pyvenv.cfg") || holds(opening, dir, "conda-meta"))
+		return error_set(err, ERR_INPUT, "the environment '%s' has no bin/python", dir);
 	error_set(err, ERR_INPUT, "'%s' holds no environment", dir);
 	return error_hint(err, "name a build's folder, a rootfs, an OCI layout or archive, docker://REF, "
 			       "a venv or conda folder, or a Python executable");

@@ -91,6 +91,25 @@ def test_a_part_made_for_other_gpus_is_no_error(tree, second, severity):
     assert tree.summary("--gpu=H100") == [f"{severity} no-kernel-image"]
 
 
+@pytest.mark.parametrize(
+    ("folder", "targets", "severity"),
+    [("more", "sm_100a", "error"), ("more", "sm_120", "error"), ("sm80", "sm_80", "warning")],
+)
+def test_a_module_that_is_always_imported_needs_the_gpu_unless_named_for_another(tree, folder, targets, severity):
+    files = {
+        "ops/__init__.py": f"from . import _C\nfrom .{folder} import _C\n",
+        f"ops/{folder}/__init__.py": "",
+        f"ops/{folder}/{EXTENSION}": tree.library(sections={".nv_fatbin": container(targets)}),
+    }
+    tree.extension(sections={".nv_fatbin": container("sm_90")}, more=files)
+    assert tree.summary("--gpu=H100") == [f"{severity} no-kernel-image"]
+
+
+def test_nothing_but_ptx_that_is_too_new_is_an_error(tree):
+    tree.kernels("compute_80@8.8")
+    assert tree.summary("--gpu=H100", "--driver=570") == ["error ptx-too-new"]
+
+
 def test_nvidias_libraries_are_no_second_cause(tree):
     sparse = tree.library("libsparse.so", sections={".nv_fatbin": container("sm_80 sm_90", cuda="12.4")})
     tree.package("nvidia-sparse-cu12", files={"nvidia/sparse/libsparse.so": sparse})

@@ -101,3 +101,26 @@ def test_in_an_applications_folder_only_what_is_seen_to_load_is_required(site):
 def test_a_program_in_an_applications_folder(site):
     site.write("/app/train", Path(shutil.which("true")).read_bytes())
     assert "/app/train" in [finding["file"] for finding in site.findings() if finding["code"] == "missing-library"]
+
+
+@pytest.mark.parametrize("prefix", ["/venv", "/opt/venv", "/app/.venv", "/opt/conda/envs/train", "/home/me/work/.venv"])
+@pytest.mark.parametrize("has_python", [True, False])
+def test_packages_that_the_path_does_not_lead_to(site, prefix, has_python):
+    site.write(f"{SITE}/pip/__init__.py", "")
+    broken(site, f"{prefix}/lib/python3.11/site-packages")
+    if has_python:
+        link(site, f"{prefix}/bin/python", "/usr/bin/python3")
+    assert site.only(MISSING)["file"].startswith(prefix)
+
+
+def test_a_tools_venv_does_not_displace_the_systems_packages(site):
+    broken(site, SITE)
+    site.write("/opt/tool/lib/python3.11/site-packages/tool.py", "")
+    site.only(MISSING)
+
+
+def test_a_venv_whose_python_has_been_upgraded(site):
+    link(site, "/opt/venv/bin/python", "/usr/bin/python3")
+    site.write("/opt/venv/pyvenv.cfg", "")
+    site.write("/opt/venv/lib/python3.10/site-packages/ops.py", "")
+    assert "its Python is now 3.11" in site.only("error python-abi")["message"]

@@ -3,6 +3,7 @@
 #include "verify/checks/advice.h"
 #include "verify/checks/device_objects.h"
 #include "verify/checks/release.h"
+#include <fnmatch.h>
 
 /* The objects of one package that fail on one GPU for one reason. */
 struct gap {
@@ -38,11 +39,28 @@ static bool needs_newer_gpu(const struct device_code *code, int sm)
 
 static bool is_tuned_for_chosen_gpus(const struct device_code *code)
 {
-	vec_each (group, &code->groups)
-		vec_each (target, &group->targets)
+	bool tuned = false;
+	vec_each (group, &code->groups) {
+		vec_each (target, &group->targets) {
 			if (target->kind == CODE_CUBIN && !target->suffix)
 				return false;
-	return true;
+			tuned |= target->suffix != 0;
+		}
+	}
+	return tuned;
+}
+
+/* kernels_sm80.so or sm_90/ops.so: one of several builds, among which the package chooses by the GPU. */
+static bool is_named_for_a_gpu(const struct object *object)
+{
+	const char *site = object->owner && object->owner->site ? object->owner->site : "";
+	const char *path = str_starts(object->path, site) ? object->path + strlen(site) : object->path;
+	return fnmatch("*[!a-z]sm[0-9][0-9]*", path, 0) == 0 || fnmatch("*[!a-z]sm_[0-9][0-9]*", path, 0) == 0;
+}
+
+static bool is_always_imported(const struct object *object)
+{
+	return object->module && object->need == NEED_IMPORTED;
 }
 
 static bool toolkit_is_at_fault(const struct device_code *code, int sm)
@@ -64,8 +82,9 @@ static bool is_special_feature(const struct judgement *judgement, const struct d
 	const struct device_code *code = &device->code;
 	int sm = judgement->gpu.sm;
 	if (judgement->partly_served)
-		return needs_newer_gpu(code, sm) || is_tuned_for_chosen_gpus(code) ||
-		       is_bundled_toolkit_library(device->object);
+		return is_named_for_a_gpu(device->object) || is_bundled_toolkit_library(device->object) ||
+		       (!is_always_imported(device->object) &&
+			(needs_newer_gpu(code, sm) || is_tuned_for_chosen_gpus(code)));
 	return package_is_nvidias(device->object->owner) && !device->object->entry && needs_newer_gpu(code, sm) &&
 	       !toolkit_is_at_fault(code, sm);
 }
@@ -187,7 +206,8 @@ static bool judge_package(struct judgement judgement)
 	int sm = judgement.gpu.sm;
 	vec_each (device, &judgement.package->objects)
 		judgement.partly_served |=
-			!device->code.damage && device_code_coverage(&device->code, sm, ANY_PTX) == COVERED;
+			!device->code.damage &&
+			device_code_coverage(&device->code, sm, ptx_limit_for(&judgement, &device->code)) == COVERED;
 
 	struct gap missing = { 0 }, too_new = { 0 };
 	vec_each (device, &judgement.package->objects) {

@@ -126,12 +126,28 @@ static struct finding numpy_finding(const struct model *model, const struct caus
 	return finding;
 }
 
+static struct finding stranded_finding(const struct environment *environment)
+{
+	return (struct finding){
+		.code = "python-abi",
+		.severity = SEVERITY_ERROR,
+		.file = environment->stranded_site,
+		.message = arena_printf(
+			environment->arena,
+			"The venv's packages are in %s, but its Python is now %s, which does not look there.",
+			environment->stranded_site, environment->python_version),
+		.fix = "Make the venv again, and install its packages.",
+	};
+}
+
 static int run(struct verification *verification, struct error *err)
 {
 	struct model *model = model_get(verification);
 	if (!model->environment->python_version)
 		return check_not_applicable(verification, "no Python");
-	if (!model->installed.len)
+	if (model->environment->stranded_site)
+		report_add(verification->report, stranded_finding(model->environment));
+	else if (!model->installed.len)
 		return check_not_applicable(verification, "no native extensions");
 
 	const struct distribution *numpy = environment_distribution(model->environment, "numpy");

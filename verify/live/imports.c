@@ -209,6 +209,8 @@ static int load_everything(struct live *live, struct error *err)
 static int run(struct verification *verification, struct error *err)
 {
 	struct live *live = verification->live;
+	if (!verification->environment->python && verification->environment->sites.len)
+		return check_skip(verification, "the packages have no Python to import them");
 	if (!verification->environment->python)
 		return check_not_applicable(verification, "there is no Python");
 	if (!live_has_usable_python(live))
