@@ -1,5 +1,6 @@
 #include "common/error.h"
 #include "common/buf.h"
+#include "common/login.h"
 #include <stdio.h>
 
 void error_format(struct error *err, enum error_kind kind, const char *format, ...)
@@ -67,7 +68,7 @@ void error_print(const struct error *err, const char *program)
 {
 	AUTO(buf) struct buf text = BUF_INIT;
 	buf_printf(&text, "%s: ", program);
-	buf_add_printable(&text, span_of(err->message));
+	login_add_printable_without(&text, span_of(err->message));
 	if (err->hint[0]) {
 		buf_add_str(&text, "\nhint: ");
 		buf_add_printable(&text, span_of(err->hint));

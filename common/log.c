@@ -1,6 +1,7 @@
 #include "common/log.h"
 #include "common/buf.h"
 #include "common/clock.h"
+#include "common/login.h"
 #include <pthread.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
@@ -85,7 +86,7 @@ static void redraw(const char *line)
 	if (console.lines_drawn)
 		buf_printf(&screen, "\033[%dA\033[J", console.lines_drawn);
 	if (line) {
-		buf_add_printable(&screen, span_of(line));
+		login_add_printable_without(&screen, span_of(line));
 		buf_add_char(&screen, '\n');
 	}
 	console.lines_drawn = 0;

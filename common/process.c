@@ -10,7 +10,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-enum { KEPT_OUTPUT = 16 << 20, READ_CHUNK = 65536, STATUS_NOT_STARTED = 127, STATUS_SIGNALLED = 128 };
+enum { KEPT_OUTPUT = 16 << 20, READ_CHUNK = 65536, STATUS_SIGNALLED = 128 };
 static const char default_search_path[] = "/usr/local/bin:/usr/bin:/bin";
 
 struct capture {

@@ -4,6 +4,8 @@
 #include "common/error.h"
 #include "common/strlist.h"
 
+enum { STATUS_NOT_STARTED = 127 }; /* as a shell has it */
+
 struct process {
 	struct strlist argv;	 /* argv[0] is looked up in the PATH of `env` */
 	const struct pairs *env; /* the whole environment; NULL inherits ours */

@@ -1,5 +1,6 @@
 #include "workflows/target.h"
 #include "builder/store/store.h"
+#include "common/archive.h"
 #include "common/file.h"
 #include "common/log.h"
 #include "common/path.h"
@@ -7,6 +8,10 @@
 #include "images/unpack.h"
 #include <elf.h>
 #include <fcntl.h>
+
+#define TARGET_KINDS \
+	"name a build's folder, a rootfs, an OCI layout or archive, docker://REF, a venv or conda folder, or a " \
+	"Python executable"
 
 struct opening {
 	struct target *target;
@@ -155,8 +160,7 @@ static int open_prefix(const struct opening *opening, const char *dir, struct er
 	if (holds(opening, dir, "pyvenv.cfg") || holds(opening, dir, "conda-meta"))
 		return error_set(err, ERR_INPUT, "the environment '%s' has no bin/python", dir);
 	error_set(err, ERR_INPUT, "'%s' holds no environment", dir);
-	return error_hint(err, "name a build's folder, a rootfs, an OCI layout or archive, docker://REF, "
-			       "a venv or conda folder, or a Python executable");
+	return error_hint(err, TARGET_KINDS);
 }
 
 static int open_folder(const struct opening *opening, const char *dir, struct error *err)
@@ -204,6 +208,11 @@ static int open_file(const struct opening *opening, const char *path, struct err
 			error_set(err, ERR_INPUT, "'%s' describes an environment, but is not one", path);
 			return error_hint(err, "build the manifest first, then name its folder under out/");
 		}
+	}
+	AUTO(archive) struct archive_reader *reader = NULL;
+	if (archive_open(&reader, path, err) < 0) {
+		error_set(err, ERR_INPUT, "'%s' is neither a tar archive nor a Python executable", path);
+		return error_hint(err, TARGET_KINDS);
 	}
 	return open_archive(opening, path, err);
 }

@@ -5,6 +5,8 @@
 #include "builder/assemble/unit_cache.h"
 #include "common/digest.h"
 #include "common/file.h"
+#include "common/log.h"
+#include "common/login.h"
 #include "common/path.h"
 #include <sys/stat.h>
 
@@ -20,7 +22,7 @@ struct collection {
 	VEC(struct local_file) files;
 };
 
-static bool is_same_dir(const struct stat *status, const char *path)
+static bool is_same_file(const struct stat *status, const char *path)
 {
 	struct stat other;
 	return stat(path, &other) == 0 && other.st_dev == status->st_dev && other.st_ino == status->st_ino;
@@ -30,9 +32,15 @@ static bool is_same_dir(const struct stat *status, const char *path)
 static bool is_our_own(const struct collection *collection, const char *dir, const struct stat *status)
 {
 	struct arena *arena = collection->arena;
-	return is_same_dir(status, collection->assembly->builder->store->dir) ||
-	       is_same_dir(status, collection->assembly->output) || str_starts(path_base(dir), ".envbuild-") ||
+	return is_same_file(status, collection->assembly->builder->store->dir) ||
+	       is_same_file(status, collection->assembly->output) || str_starts(path_base(dir), ".envbuild-") ||
 	       (file_exists(path_join(arena, dir, "image/oci-layout")) && dir_exists(path_join(arena, dir, "rootfs")));
+}
+
+static bool is_manifest_with_login(const struct collection *collection, const struct stat *status)
+{
+	const char *manifest = collection->assembly->builder->manifest->path;
+	return is_same_file(status, manifest) && login_is_in(span_of(file_read_optional(collection->arena, manifest)));
 }
 
 static int collect(struct collection *collection, const char *from, const char *to, const struct stat *status,
@@ -56,6 +64,8 @@ static int collect_dir(struct collection *collection, const char *from, const ch
 			return error_sys(err, ERR_INPUT, "cannot read '%s'", child);
 		if (S_ISDIR(status.st_mode) && is_our_own(collection, child, &status))
 			skipped = true;
+		else if (is_manifest_with_login(collection, &status))
+			log_warning("left '%s' out of the image: a URL in it has a login", child);
 		else if (collect(collection, child, path_join(arena, to, *name), &status, err) < 0)
 			return -1;
 	}

@@ -1,5 +1,6 @@
 #include "workflows/bundle/capture.h"
 #include "cli/command.h"
+#include "common/file.h"
 #include "common/log.h"
 #include "common/project_name.h"
 #include "common/staged.h"
@@ -43,7 +44,12 @@ static const char *summary_path(struct arena *arena, const char *bundle_path)
 	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
 		if (str_ends(bundle_path, endings[i]))
 			len -= strlen(endings[i]);
-	return arena_printf(arena, "%.*s.md", (int)len, bundle_path);
+	const char *path = arena_printf(arena, "%.*s.md", (int)len, bundle_path);
+	/* Nobody named this file, so what it replaces can only be an earlier summary. */
+	for (int copy = 2; file_exists(path) && !str_starts(file_read_optional(arena, path), BUNDLE_SUMMARY_START);
+	     copy++)
+		path = arena_printf(arena, "%.*s-%d.md", (int)len, bundle_path, copy);
+	return path;
 }
 
 static void print_contents(const struct bundle *bundle, const char *path, const char *summary)

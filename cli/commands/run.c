@@ -1,6 +1,7 @@
 #include "cli/command.h"
 #include "common/file.h"
 #include "verify/live/launch.h"
+#include <signal.h>
 
 static const struct option_spec options[] = {
 	{ "volume", 'v', "HOST:INSIDE[:ro]", "show a file or folder of this host inside; repeats" },
@@ -43,6 +44,34 @@ static void inherit_variables(struct container *container, struct arena *arena)
 		pairs_set(arena, &container->env, "TERM", getenv("TERM"));
 }
 
+/* A venv of this host needs no container: the command takes our place, as after activating it. */
+static int run_in_place(const struct invocation *invocation, struct target *target, const char *network,
+			struct error *err)
+{
+	struct arena *arena = invocation->arena;
+	const struct arguments *arguments = &invocation->arguments;
+	const char *workdir = option_value(arguments, "workdir");
+	struct pairs *env = &target->location.env;
+	if (option_given(arguments, "volume") || str_is(network, "none"))
+		return error_set(err, ERR_INPUT,
+				 "'--volume' and '--network none' need an image or a rootfs, and '%s' is an "
+				 "environment of this host",
+				 arguments->operands.items[0]);
+	if (option_pairs(env, arena, arguments, "env", err) < 0)
+		return -1;
+	if (workdir && chdir(workdir) < 0)
+		return error_sys(err, ERR_INPUT, "cannot enter '%s'", workdir);
+	vec_each (variable, env)
+		setenv(variable->key, variable->value, true);
+
+	struct strlist argv = arguments->command.len ? arguments->command : STRLIST(arena, target->location.python);
+	signal(SIGPIPE, SIG_DFL);
+	execvp(argv.items[0], strlist_argv(arena, &argv));
+	error_sys(err, ERR_INPUT, "cannot run '%s'", argv.items[0]);
+	error_print(err, "envbuild");
+	return STATUS_NOT_STARTED;
+}
+
 static int run(struct invocation *invocation, struct error *err)
 {
 	struct arena *arena = invocation->arena;
@@ -53,10 +82,8 @@ static int run(struct invocation *invocation, struct error *err)
 	if (command_network(&network, invocation, err) < 0 ||
 	    target_open(&target, arena, &invocation->settings, name, err) < 0)
 		return -1;
-	if (target.in_place) {
-		error_set(err, ERR_INPUT, "'%s' is an environment of this host, not an image or a rootfs", name);
-		return error_hint(err, "run '%s' directly", target.location.python);
-	}
+	if (target.in_place)
+		return run_in_place(invocation, &target, network, err);
 	if (target_container(&container, arena, &invocation->settings, &target, err) < 0)
 		return -1;
 	container.argv = choose_argv(arena, &target, &arguments->command);
@@ -80,7 +107,7 @@ static int run(struct invocation *invocation, struct error *err)
 const struct command command_run = {
 	.name = "run",
 	.usage = "TARGET [-- COMMAND]",
-	.summary = "run a command in a build or an image, with the GPUs",
+	.summary = "run a command in a build, an image or a venv, with the GPUs",
 	.options = options,
 	.min_operands = 1,
 	.max_operands = 1,

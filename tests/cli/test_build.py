@@ -80,3 +80,25 @@ def test_no_verify_reads_as_skipped(project):
 def test_an_unmet_gpu_demand_is_exit_5_and_keeps_the_build(project):
     assert project.build("--static", "--require-gpu", status=5)["verdict"] == "partial"
     assert (project.output / "report.json").exists()
+
+
+def test_a_manifest_with_a_login_is_not_copied_with_its_folder(project, envbuild):
+    source = envbuild.directory / "source"
+    source.mkdir()
+    (source / "main.py").write_text("")
+    project.manifest = source / "app.yaml"
+    keys = {"files": [{"from": ".", "to": "/app"}]}
+    project.build("--static", **keys)
+    assert (project.output / "rootfs/app/app.yaml").exists()
+    project.write(**keys).write_text("# https://bob:hunter2@127.0.0.1/simple\n" + project.manifest.read_text())
+    assert "out of the image" in envbuild(project.manifest, "--static").stderr
+    assert sorted(path.name for path in (project.output / "rootfs/app").iterdir()) == ["app.lock", "main.py"]
+
+
+def test_a_captures_summary_replaces_only_an_earlier_one(built, envbuild):
+    notes = envbuild.directory / "bug.md"
+    notes.write_text("my notes")
+    for _ in range(2):
+        result = envbuild("capture", built.output, "--static", "--json", f"--source=pypi={built.index.url}")
+        assert result.json["summary"] == "bug-2.md"
+    assert notes.read_text() == "my notes"

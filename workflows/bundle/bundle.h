@@ -8,6 +8,7 @@
 #define BUNDLE_MANIFEST "manifest.yaml"
 #define BUNDLE_LOCK "manifest.lock"
 #define BUNDLE_REPORT "report.json"
+#define BUNDLE_SUMMARY_START "## Environment\n\nRebuild it from the attached bundle with `envbuild reproduce FILE`.\n\n"
 #define BUNDLE_SUMMARY "summary.md"
 #define BUNDLE_WHEELS "wheels"
 #define BUNDLE_FILES "files"

@@ -64,7 +64,7 @@ void bundle_write_summary(struct buf *out, const struct bundle *bundle)
 	vec_each (file, &bundle->packed)
 		strlist_add(&arena, &packed, arena_printf(&arena, "%s: %s", file->key, file->value));
 
-	buf_add_str(out, "## Environment\n\nRebuild it from the attached bundle with `envbuild reproduce FILE`.\n\n");
+	buf_add_str(out, BUNDLE_SUMMARY_START);
 	write_machine(out, &arena, bundle);
 	buf_add_str(out, "\n### Findings\n\n");
 	buf_add_markdown_block(out, buf_str(&report));

@@ -59,7 +59,8 @@ static int fetch_signed(struct span *text, struct arena *arena, const struct sto
 			return -1;
 		if (!detached.found || !detached.body.len) {
 			error_format(err, ERR_INTEGRITY, "its Release file is not signed");
-			return error_hint(err, "if you trust it, say so: sources: {apt: {url: URL, trusted: true}}");
+			return error_hint(err, "if you trust it, say so: sources: {apt: {url: URL, trusted: true}}, or "
+					       "--source apt=URL,trusted");
 		}
 	}
 	struct signed_file file = { .content = page.body, .signature = detached.body, .keyring = suite->keyring };
