@@ -10,6 +10,7 @@ struct toml_reader {
 	struct span text, rest;
 	const char *origin;
 	struct map defined; /* the addresses of the tables that a header has named */
+	size_t keys_and_values;
 	struct error *err;
 };
 
@@ -21,6 +22,13 @@ static int fail(const struct toml_reader *reader, const char *problem)
 		column = *at == '\n' ? 1 : column + 1;
 	}
 	return error_set(reader->err, ERR_INPUT, "%s:%d:%d: invalid TOML: %s", reader->origin, line, column, problem);
+}
+
+static int count_one(struct toml_reader *reader)
+{
+	if (++reader->keys_and_values <= JSON_MAX_VALUES)
+		return 0;
+	return fail(reader, arena_printf(reader->arena, "more than the limit of %d keys and values", JSON_MAX_VALUES));
 }
 
 static char peek(const struct toml_reader *reader)
@@ -141,7 +149,7 @@ static json_t *member(json_t *table, const char *key, json_t *(*make)(void))
 /* Reads a dotted key, moving `table` down to the one that holds its last part. */
 static int read_path(json_t **table, const char **key, int *depth, struct toml_reader *reader)
 {
-	while (read_key(key, reader) == 0) {
+	while (count_one(reader) == 0 && read_key(key, reader) == 0) {
 		if (!span_eat(&reader->rest, "."))
 			return 0;
 		if (++*depth > TOML_MAX_DEPTH)
@@ -238,6 +246,8 @@ static int read_value(json_t **out, struct toml_reader *reader, int depth)
 {
 	if (depth > TOML_MAX_DEPTH)
 		return fail(reader, "nested too deeply");
+	if (count_one(reader) < 0)
+		return -1;
 	if (span_eat(&reader->rest, "["))
 		return read_members(*out = json_array(), reader, depth);
 	if (span_eat(&reader->rest, "{"))

@@ -1,20 +1,25 @@
-# `make test-sanitize` runs the suite under ASan and UBSan, then its threaded parts under TSan. TESTS narrows either.
+# `make test-sanitize` runs the suite under ASan and UBSan, then its threaded parts under TSan.
+# `make test-asan` and `make test-tsan` each do one half, and take TESTS.
 SANITIZE_asan := -fsanitize=address,undefined -fno-sanitize-recover=all
 SANITIZE_tsan := -fsanitize=thread
 TESTS_tsan := tests/assemble/test_image.py tests/assemble/test_cache.py tests/network tests/resolve/test_indexes.py \
 	tests/loader/test_environments.py tests/coverage/test_gpu_coverage.py
 
-.PHONY: test-sanitize test-asan test-tsan
+.PHONY: test-sanitize test-asan test-tsan sanitized-suite
 test-sanitize:
 	@$(SUBMAKE) test-asan
 	@$(SUBMAKE) test-tsan
 
 # The verifier is static, which a sanitized program cannot be, so it is taken from the plain build.
-test-asan test-tsan: test-%: setup
+test-asan test-tsan: test-%:
+	@sh scripts/setup.sh $(TOOLS) build test
 	@$(SUBMAKE) $(BUILD)/envbuild-verify
 	@mkdir -p $(BUILD)/$* && cp -p $(BUILD)/envbuild-verify $(BUILD)/$*/
-	@$(SUBMAKE) BUILD=$(BUILD)/$* PLAIN_BUILD=$(BUILD) CFLAGS='-O1 -g1 $(SANITIZE_$*)' WERROR= \
-		TESTS='$(or $(TESTS),$(TESTS_$*))' test
+	@$(SUBMAKE) BUILD=$(BUILD)/$* PLAIN_BUILD=$(BUILD) -o $(BUILD)/$*/envbuild-verify WERROR= \
+		CFLAGS='-O1 -g1 $(SANITIZE_$*)' TESTS='$(or $(TESTS),$(TESTS_$*))' sanitized-suite
+
+sanitized-suite: test-programs
+	$(PYTEST) -n auto --dist loadfile $(TESTS)
 
 ifdef PLAIN_BUILD
 $(call objects,workflows/check.c): $(PLAIN_BUILD)/envbuild-verify

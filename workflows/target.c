@@ -100,11 +100,13 @@ static int open_archive(const struct opening *opening, const char *path, struct 
 	struct image image;
 	if (make_scratch(&dir, opening, err) < 0 || unpack_archive(path, dir, err) < 0)
 		return -1;
-	if (holds(opening, dir, "oci-layout"))
-		return open_layout(opening, dir, err);
-	if (holds(opening, dir, "manifest.json"))
-		return image_open_docker_save(&image, opening->arena, dir, err) < 0 ? -1
-										    : open_image(opening, &image, err);
+	bool is_layout = holds(opening, dir, "oci-layout");
+	if (is_layout || holds(opening, dir, "manifest.json")) {
+		if ((is_layout ? image_open_extracted_layout : image_open_docker_save)(&image, opening->arena, dir,
+										       err) < 0)
+			return -1;
+		return open_image(opening, &image, err);
+	}
 	if (is_rootfs(opening, dir))
 		return open_rootfs(opening, dir, err);
 	return error_set(err, ERR_INPUT, "the archive '%s' holds neither an image nor a rootfs", path);

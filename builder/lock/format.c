@@ -232,6 +232,8 @@ static int read_package(struct locked_package *out, struct arena *arena, json_t 
 		return -1;
 	out->kind = kind;
 	out->role = role;
+	if (has_control_character(pairs_get(&out->details, "subdirectory") ?: ""))
+		return error_set(err, ERR_INPUT, "its subdirectory has a control character");
 	return check_place(arena, out, err);
 }
 

@@ -44,6 +44,7 @@ static void damage_and_escapes_are_refused(void **state)
 		{ "\"apt\"", "\"git\"", "path 'pool/libc6.deb' is not a URL" },
 		{ "\"apt\"", "\"rpm\"", "unknown source 'rpm'" },
 		{ "\"size\":5", "\"size\":-5", "'size' must be a number of bytes" },
+		{ "\"suite\"", "\"subdirectory\":\"a\\n-e .\",\"suite\"", "its subdirectory has a control character" },
 		{ "\"bookworm\"", "12", "'suite' of 'details' must be text" },
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {

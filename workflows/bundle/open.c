@@ -31,10 +31,7 @@ static int unpack_file(struct archive_reader *reader, const struct archive_item 
 		return errno == EEXIST ? error_set(err, ERR_INTEGRITY, "it holds '%s' twice", item->path)
 				       : error_sys(err, ERR_DISK, "cannot create '%s'", path);
 	char *block = arena_array(&scratch, char, COPY_SIZE);
-	uint64_t total = 0;
 	for (ssize_t got; (got = archive_read(reader, block, COPY_SIZE, err)) != 0;) {
-		if (got > 0 && (total += got) > item->size)
-			return error_set(err, ERR_INTEGRITY, "'%s' is longer than its header says", item->path);
 		if (got < 0 || fd_write_all(fd, block, got, path, err) < 0)
 			return -1;
 	}
