@@ -1,7 +1,5 @@
 #include "cli/command.h"
-#include "common/log.h"
 #include "common/staged.h"
-#include <stdio.h>
 
 int command_network(const char **out, const struct invocation *invocation, struct error *err)
 {
@@ -48,17 +46,6 @@ int command_open_lock(struct builder *out, struct lock *lock, const struct invoc
 	return builder_open(out, arena, &invocation->settings, manifest, err);
 }
 
-static void print_report(const struct invocation *invocation, const struct report *report)
-{
-	if (invocation->settings.json) {
-		json_print(json_keep(invocation->arena, report_to_json(report)));
-		return;
-	}
-	AUTO(buf) struct buf text = BUF_INIT;
-	report_write_text(&text, report, log_wants_colour(STDOUT_FILENO));
-	fputs(buf_str(&text), stdout);
-}
-
 static int write_junit(const char *path, const struct report *report, struct error *err)
 {
 	AUTO(buf) struct buf xml = BUF_INIT;
@@ -70,7 +57,7 @@ int command_finish_report(const struct invocation *invocation, const struct repo
 {
 	const char *junit = option_value(&invocation->arguments, "junit");
 	if (check_is_spokesman()) {
-		print_report(invocation, report);
+		report_print(report, invocation->settings.json);
 		if (junit && write_junit(junit, report, err) < 0)
 			return -1;
 	}

@@ -142,6 +142,18 @@ void arena_defer(struct arena *arena, void (*release)(void *), void *resource)
 	arena->deferred = deferred;
 }
 
+static void close_descriptor(void *fd)
+{
+	fd_cleanup(fd);
+}
+
+void arena_defer_close(struct arena *arena, int fd)
+{
+	int *kept = arena_new(arena, int);
+	*kept = fd;
+	arena_defer(arena, close_descriptor, kept);
+}
+
 void arena_adopt(struct arena *arena, struct arena *other)
 {
 	struct arena_block **last_block = &other->blocks;

@@ -23,6 +23,7 @@ char *arena_vprintf(struct arena *arena, const char *format, va_list args) PRINT
 
 /* Calls release(resource) when the arena ends, latest first. */
 void arena_defer(struct arena *arena, void (*release)(void *), void *resource);
+void arena_defer_close(struct arena *arena, int fd);
 /* Moves all of `other`, such as a finished job's results, into `arena`. */
 void arena_adopt(struct arena *arena, struct arena *other);
 void arena_cleanup(struct arena *arena);

@@ -65,6 +65,16 @@ void buf_printf(struct buf *buf, const char *format, ...)
 	va_end(args);
 }
 
+void buf_add_replaced(struct buf *buf, struct span text, const char *from, const char *to)
+{
+	struct span before;
+	while (span_cut(text, from, &before, &text)) {
+		buf_add_span(buf, before);
+		buf_add_str(buf, to);
+	}
+	buf_add_span(buf, before);
+}
+
 void buf_add_shell_word(struct buf *buf, const char *word)
 {
 	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_@%+=:,./-";

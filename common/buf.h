@@ -15,6 +15,8 @@ void buf_add_span(struct buf *buf, struct span span);
 void buf_add_char(struct buf *buf, char byte);
 void buf_printf(struct buf *buf, const char *format, ...) PRINTF_LIKE(2, 3);
 void buf_vprintf(struct buf *buf, const char *format, va_list args) PRINTF_LIKE(2, 0);
+/* With `to` in place of each `from`. */
+void buf_add_replaced(struct buf *buf, struct span text, const char *from, const char *to);
 /* As one word of a POSIX shell, quoted only if it needs it. */
 void buf_add_shell_word(struct buf *buf, const char *word);
 const char *shell_quote(struct arena *arena, const char *word);

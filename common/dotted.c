@@ -1,7 +1,6 @@
 #include "common/dotted.h"
 #include <ctype.h>
 #include <limits.h>
-#include <stddef.h>
 
 static bool has_part(const char *rest)
 {
@@ -48,6 +47,13 @@ int dotted_part_count(const char *version)
 	for (; has_part(version); count++)
 		take_part(&version);
 	return count;
+}
+
+const char *dotted_series(struct arena *arena, const char *version)
+{
+	if (dotted_part_count(version) < 2)
+		return version;
+	return arena_printf(arena, "%d.%d", dotted_part(version, 0), dotted_part(version, 1));
 }
 
 bool dotted_within(const char *version, const char *prefix)

@@ -1,4 +1,5 @@
 #include "common/record.h"
+#include "common/csv.h"
 
 #include <inttypes.h>
 #include <openssl/evp.h>
@@ -27,13 +28,15 @@ static bool is_sha256(const char *hash)
 struct map record_read_claims(struct arena *arena, struct span record)
 {
 	struct map claims = { 0 };
+	AUTO(buf) struct buf unquoted = BUF_INIT;
 	for (struct span row, hash, size; span_next_line(&record, &row);) {
 		struct record_claim *claim = arena_new(arena, struct record_claim);
 		if (!take_last_field(&row, &size) || !take_last_field(&row, &hash) || !span_to_u64(size, &claim->size))
 			continue;
 		claim->hash = arena_span(arena, hash);
+		struct span path = span_starts(row, "\"") ? csv_take_field(&row, &unquoted) : row;
 		if (is_sha256(claim->hash))
-			map_put(arena, &claims, arena_span(arena, row), claim);
+			map_put(arena, &claims, arena_span(arena, path), claim);
 	}
 	return claims;
 }
@@ -48,24 +51,9 @@ const char *record_spell_hash(struct arena *arena, const struct digest *digest)
 	return arena_printf(arena, HASH_PREFIX "%.*s", HASH_DIGITS, digits);
 }
 
-static void add_csv_field(struct buf *out, const char *text)
-{
-	if (!strpbrk(text, ",\"\r\n")) {
-		buf_add_str(out, text);
-		return;
-	}
-	buf_add_char(out, '"');
-	for (; *text; text++) {
-		if (*text == '"')
-			buf_add_char(out, '"');
-		buf_add_char(out, *text);
-	}
-	buf_add_char(out, '"');
-}
-
 void record_add_row(struct buf *record, const char *path, const struct record_claim *claim)
 {
-	add_csv_field(record, path);
+	buf_add_csv_field(record, path);
 	if (claim)
 		buf_printf(record, ",%s,%" PRIu64 "\n", claim->hash, claim->size);
 	else

@@ -9,7 +9,7 @@ struct record_claim {
 	uint64_t size;
 };
 
-/* path -> struct record_claim. Rows without a SHA-256 and a size are left out, and a quoted path stays quoted. */
+/* path -> struct record_claim. Rows without a SHA-256 and a size are left out. */
 struct map record_read_claims(struct arena *arena, struct span record);
 /* "sha256=" and the digest in URL-safe base64. */
 const char *record_spell_hash(struct arena *arena, const struct digest *digest);

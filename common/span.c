@@ -58,6 +58,13 @@ struct span span_trim(struct span span)
 	return span;
 }
 
+struct span span_take(struct span *rest, size_t len)
+{
+	struct span taken = span_slice(*rest, 0, len);
+	*rest = span_slice(*rest, len, SIZE_MAX);
+	return taken;
+}
+
 bool span_eat(struct span *span, const char *prefix)
 {
 	if (!span_starts(*span, prefix))
@@ -133,4 +140,33 @@ bool str_starts(const char *text, const char *prefix)
 bool str_ends(const char *text, const char *suffix)
 {
 	return text && span_ends(span_of(text), suffix);
+}
+
+bool str_starts_any(const char *text, const char *const *prefixes)
+{
+	for (; *prefixes; prefixes++)
+		if (str_starts(text, *prefixes))
+			return true;
+	return false;
+}
+
+bool str_contains_any(const char *text, const char *const *needles)
+{
+	for (; text && *needles; needles++)
+		if (strstr(text, *needles))
+			return true;
+	return false;
+}
+
+size_t str_common_prefix(const char *a, const char *b)
+{
+	size_t len = 0;
+	while (a[len] && a[len] == b[len])
+		len++;
+	return len;
+}
+
+const char *str_unless_empty(const char *text)
+{
+	return text && *text ? text : NULL;
 }

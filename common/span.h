@@ -26,6 +26,8 @@ const char *span_find(struct span span, const char *needle);
 struct span span_trim(struct span span);
 /* Clamped to the bytes that exist. */
 struct span span_slice(struct span span, size_t offset, size_t len);
+/* Takes `len` bytes off the front, or all that there are. */
+struct span span_take(struct span *rest, size_t len);
 /* Removes the prefix if it is there. */
 bool span_eat(struct span *span, const char *prefix);
 /* Splits at the first separator. Without one, `before` is everything, `after` is empty and the result false. */
@@ -43,3 +45,9 @@ bool span_to_u64(struct span span, uint64_t *number);
 bool str_is(const char *a, const char *b);
 bool str_starts(const char *text, const char *prefix);
 bool str_ends(const char *text, const char *suffix);
+/* Both lists end with NULL. */
+bool str_starts_any(const char *text, const char *const *prefixes);
+bool str_contains_any(const char *text, const char *const *needles);
+size_t str_common_prefix(const char *a, const char *b);
+/* NULL for "", as where an empty variable counts as unset. */
+const char *str_unless_empty(const char *text);

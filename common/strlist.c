@@ -1,6 +1,7 @@
 #include "common/strlist.h"
 #include "common/buf.h"
 #include <ctype.h>
+#include <fnmatch.h>
 
 void strlist_add(struct arena *arena, struct strlist *list, const char *text)
 {
@@ -46,6 +47,15 @@ bool strlist_has(const struct strlist *list, const char *text)
 {
 	vec_each (item, list) {
 		if (str_is(*item, text))
+			return true;
+	}
+	return false;
+}
+
+bool strlist_matches(const struct strlist *globs, const char *text)
+{
+	vec_each (glob, globs) {
+		if (fnmatch(*glob, text, 0) == 0)
 			return true;
 	}
 	return false;
@@ -97,6 +107,12 @@ void pairs_set(struct arena *arena, struct pairs *pairs, const char *key, const 
 		}
 	}
 	vec_push(arena, pairs, (struct pair){ key, value });
+}
+
+void pairs_set_default(struct arena *arena, struct pairs *pairs, const char *key, const char *value)
+{
+	if (!pairs_get(pairs, key))
+		pairs_set(arena, pairs, key, value);
 }
 
 void pairs_set_all(struct arena *arena, struct pairs *pairs, const struct pairs *more)

@@ -13,9 +13,11 @@ void strlist_extend(struct arena *arena, struct strlist *list, const struct strl
 /* STRLIST(arena, "ls", "-l") */
 #define STRLIST(arena, ...) strlist_from(arena, (const char *const[]){ __VA_ARGS__, NULL })
 struct strlist strlist_from(struct arena *arena, const char *const *null_terminated);
-/* Trimmed copies of the non-empty pieces between any of `separators`. */
+/* Trimmed copies of the non-empty pieces between any of `separators`. NULL has none. */
 struct strlist strlist_split(struct arena *arena, const char *text, const char *separators);
 bool strlist_has(const struct strlist *list, const char *text);
+/* Whether any of the list's globs matches. */
+bool strlist_matches(const struct strlist *globs, const char *text);
 void strlist_sort(struct strlist *list);
 char *strlist_join(struct arena *arena, const struct strlist *list, const char *separator);
 /* A NULL-terminated copy, as exec wants it. */
@@ -32,6 +34,8 @@ struct pairs {
 
 const char *pairs_get(const struct pairs *pairs, const char *key);
 void pairs_set(struct arena *arena, struct pairs *pairs, const char *key, const char *value);
+/* Only if the key has no value yet. */
+void pairs_set_default(struct arena *arena, struct pairs *pairs, const char *key, const char *value);
 void pairs_set_all(struct arena *arena, struct pairs *pairs, const struct pairs *more);
 /* Takes "KEY=VALUE"; false if there is no key or no '='. */
 bool pairs_assign(struct arena *arena, struct pairs *pairs, const char *assignment);

@@ -10,10 +10,10 @@ static struct map tables;
 
 const char *table_user_dir(struct arena *arena)
 {
-	const char *dir = getenv("ENVBUILD_DATA");
-	if (dir && *dir)
+	const char *dir = str_unless_empty(getenv("ENVBUILD_DATA"));
+	if (dir)
 		return dir;
-	if ((dir = getenv("XDG_CONFIG_HOME")) && *dir)
+	if ((dir = str_unless_empty(getenv("XDG_CONFIG_HOME"))))
 		return path_join(arena, dir, "envbuild");
 	return (dir = getenv("HOME")) ? path_join(arena, dir, ".config/envbuild") : NULL;
 }
@@ -49,4 +49,9 @@ const struct table *table_get(const char *name, struct span built_in, size_t col
 	}
 	pthread_mutex_unlock(&mutex);
 	return table;
+}
+
+const char *table_cell(const struct strlist *row, size_t column)
+{
+	return row ? str_unless_empty(row->items[column]) : NULL;
 }

@@ -9,5 +9,7 @@ struct table {
 /* The rows of the user's file `name` in ENVBUILD_DATA (default XDG_CONFIG_HOME/envbuild), then the built-in ones,
  * so the first match wins. Every row is padded with "" to `columns`. Read once and kept; safe in threads. */
 const struct table *table_get(const char *name, struct span built_in, size_t columns);
+/* NULL if the cell is empty, or the row NULL. */
+const char *table_cell(const struct strlist *row, size_t column);
 /* The folder of the user's files, or NULL. */
 const char *table_user_dir(struct arena *arena);

@@ -51,7 +51,7 @@ static uint32_t take_unit(struct span *rest, struct encoding encoding)
 		size_t place = encoding.big_endian ? encoding.unit_size - 1 - i : i;
 		unit |= (uint32_t)(unsigned char)rest->data[i] << (8 * place);
 	}
-	*rest = span_slice(*rest, encoding.unit_size, rest->len);
+	span_take(rest, encoding.unit_size);
 	return unit;
 }
 
@@ -66,7 +66,7 @@ static uint32_t finish_utf8(struct span *rest, uint32_t lead)
 			return lead;
 		code_point = code_point << 6 | (rest->data[i] & 0x3f);
 	}
-	*rest = span_slice(*rest, more, rest->len);
+	span_take(rest, more);
 	return code_point;
 }
 
@@ -148,6 +148,13 @@ const char *text_expand_variables(struct arena *arena, const char *text, const c
 	}
 	buf_add_span(&expanded, rest);
 	return arena_span(arena, buf_span(&expanded));
+}
+
+char *text_replace(struct arena *arena, const char *text, const char *from, const char *to)
+{
+	AUTO(buf) struct buf replaced = BUF_INIT;
+	buf_add_replaced(&replaced, span_of(text), from, to);
+	return arena_span(arena, buf_span(&replaced));
 }
 
 bool text_split_words(struct strlist *out, struct arena *arena, const char *text)

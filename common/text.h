@@ -1,5 +1,5 @@
 #pragma once
-/* Text files as editors and shells really save them. */
+/* Text as editors and shells really save it, and changes to it. */
 #include "common/buf.h"
 #include "common/error.h"
 #include "common/strlist.h"
@@ -13,6 +13,7 @@ MUST_CHECK int text_read(struct span *out, struct arena *arena, const char *path
 struct span text_plain_spaces(struct arena *arena, struct span text);
 /* Replaces each ${NAME} whose variable is set. `missing`, if not NULL, receives the first name that is not. */
 const char *text_expand_variables(struct arena *arena, const char *text, const char **missing);
+char *text_replace(struct arena *arena, const char *text, const char *from, const char *to);
 
 void buf_add_code_point(struct buf *buf, uint32_t code_point);
 

@@ -26,7 +26,7 @@ json_t *image_blob_to_json(const struct image_blob *blob)
 			 (json_int_t)blob->size);
 }
 
-int image_blob_from_json(struct image_blob *out, const json_t *descriptor, struct error *err)
+static int image_blob_from_json(struct image_blob *out, const json_t *descriptor, struct error *err)
 {
 	*out = (struct image_blob){ .media_type = json_get_str(descriptor, "mediaType"),
 				    .digest = json_get_str(descriptor, "digest"),

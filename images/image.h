@@ -38,7 +38,6 @@ MUST_CHECK int image_blob_file(const char **path, struct arena *arena, const str
 
 /* An OCI descriptor, and back. */
 json_t *image_blob_to_json(const struct image_blob *blob);
-MUST_CHECK int image_blob_from_json(struct image_blob *out, const json_t *descriptor, struct error *err);
 /* Describes these bytes. */
 struct image_blob image_blob_of(struct arena *arena, const char *media_type, struct span content);
 /* The digest without "sha256:". */

@@ -60,7 +60,8 @@ struct compiler compiler_parse(struct arena *arena, struct span file)
 	return compiler;
 }
 
-struct compiler compiler_read(struct arena *arena, const char *path)
+/* `path` is on this host. A file that cannot be read gives an empty result. */
+static struct compiler compiler_read(struct arena *arena, const char *path)
 {
 	AUTO(arena) struct arena mapping = ARENA_INIT;
 	struct error ignored = ERROR_INIT;

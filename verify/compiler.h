@@ -8,8 +8,6 @@ struct compiler {
 };
 
 struct compiler compiler_parse(struct arena *arena, struct span file);
-/* `path` is on this host. A file that cannot be read gives an empty result. */
-struct compiler compiler_read(struct arena *arena, const char *path);
 /* The same for a path inside the environment, through its cache. */
 struct compiler compiler_in(const struct environment *environment, const char *path);
 bool compiler_knows(const struct compiler *compiler, int sm);

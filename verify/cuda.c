@@ -21,11 +21,6 @@ static const struct table *release_table(void)
 	return table_get("cuda.txt", built_in_releases(), RELEASE_COLUMNS);
 }
 
-static const char *cell(const struct strlist *row, size_t column)
-{
-	return row && *row->items[column] ? row->items[column] : NULL;
-}
-
 int capability_parse(const char *text)
 {
 	if (!dotted_valid(text) || dotted_part_count(text) != 2)
@@ -41,10 +36,10 @@ struct capability capability_of(int sm)
 			return (struct capability){
 				.sm = sm,
 				.architecture = row->items[ARCHITECTURE],
-				.first_cuda = cell(row, FIRST_CUDA),
-				.last_cuda = cell(row, LAST_CUDA),
-				.first_driver = cell(row, FIRST_DRIVER),
-				.last_driver = cell(row, LAST_DRIVER),
+				.first_cuda = table_cell(row, FIRST_CUDA),
+				.last_cuda = table_cell(row, LAST_CUDA),
+				.first_driver = table_cell(row, FIRST_DRIVER),
+				.last_driver = table_cell(row, LAST_DRIVER),
 				.own_cubins_only = str_is(row->items[CUBINS], "own"),
 			};
 	return (struct capability){ .sm = sm };
@@ -133,17 +128,17 @@ const char *cuda_minimum_driver(const char *cuda)
 	vec_each (row, release_table())
 		if (!release && dotted_part(row->items[RELEASE], 0) == dotted_part(cuda, 0))
 			release = row;
-	return cell(release, MINIMUM_DRIVER);
+	return table_cell(release, MINIMUM_DRIVER);
 }
 
 const char *cuda_paired_driver(const char *cuda)
 {
-	return cell(find_release(cuda), PAIRED_DRIVER);
+	return table_cell(find_release(cuda), PAIRED_DRIVER);
 }
 
 int cuda_newest_gcc(const char *cuda)
 {
-	const char *gcc = cell(find_release(cuda), NEWEST_GCC);
+	const char *gcc = table_cell(find_release(cuda), NEWEST_GCC);
 	return gcc ? dotted_part(gcc, 0) : 0;
 }
 
@@ -166,7 +161,7 @@ const char *cuda_of_driver(const char *driver)
 {
 	const char *newest = NULL;
 	vec_each (row, release_table())
-		if (cell(row, PAIRED_DRIVER) && driver_at_least(driver, row->items[PAIRED_DRIVER]) &&
+		if (table_cell(row, PAIRED_DRIVER) && driver_at_least(driver, row->items[PAIRED_DRIVER]) &&
 		    (!newest || compare_releases(row->items[RELEASE], newest) > 0))
 			newest = row->items[RELEASE];
 	return newest;

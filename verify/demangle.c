@@ -1,5 +1,6 @@
 #include "verify/demangle.h"
 #include "common/buf.h"
+#include "common/text.h"
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 
@@ -37,26 +38,16 @@ static const char *demangle(struct arena *arena, const char *symbol, int options
 	return name;
 }
 
-static const char *replace_all(struct arena *arena, const char *text, const char *old, const char *new)
-{
-	AUTO(buf) struct buf result = BUF_INIT;
-	struct span rest = span_of(text), before;
-	while (span_cut(rest, old, &before, &rest))
-		buf_printf(&result, SPAN_FORMAT "%s", SPAN_ARGS(before), new);
-	buf_add_span(&result, before);
-	return arena_span(arena, buf_span(&result));
-}
-
 const char *symbol_demangle(struct arena *arena, const char *symbol)
 {
-	return replace_all(arena, demangle(arena, symbol, DMGL_PARAMS | DMGL_ANSI), CXX11_STRING,
-			   "std::__cxx11::string");
+	return text_replace(arena, demangle(arena, symbol, DMGL_PARAMS | DMGL_ANSI), CXX11_STRING,
+			    "std::__cxx11::string");
 }
 
 const char *symbol_function_name(struct arena *arena, const char *symbol)
 {
 	const char *name = demangle(arena, symbol, DMGL_ANSI);
-	name = replace_all(arena, replace_all(arena, name, CXX11_STRING, "std::string"), "[abi:cxx11]", "");
+	name = text_replace(arena, text_replace(arena, name, CXX11_STRING, "std::string"), "[abi:cxx11]", "");
 	const char *subject = str_starts(symbol, "_ZT") ? strstr(name, " for ") : NULL;
 	return subject ? subject + strlen(" for ") : name;
 }

@@ -40,7 +40,7 @@ static bool uses_tool(struct arena *arena, const struct locked_package *source, 
 {
 	if (plan_tool_role(tool) != ROLE_PACKAGE)
 		return plan_is_extension(source) || is_system(tool);
-	struct strlist files = strlist_split(arena, pairs_get(&source->details, SOURCE_BUILD_WITH) ?: "", " ");
+	struct strlist files = strlist_split(arena, pairs_get(&source->details, SOURCE_BUILD_WITH), " ");
 	return strlist_has(&files, tool->file);
 }
 

@@ -112,7 +112,7 @@ static bool environment_serves(const struct lock *lock, const struct requirement
 
 static struct strlist declared_requirements(struct arena *arena, const struct locked_package *source)
 {
-	return strlist_split(arena, pairs_get(&source->details, SOURCE_BUILD_REQUIRES) ?: "", "\n");
+	return strlist_split(arena, pairs_get(&source->details, SOURCE_BUILD_REQUIRES), "\n");
 }
 
 /* Whatever compiles against the framework is an extension, wherever the manifest lists it. */

@@ -193,8 +193,7 @@ int lock_export_pylock(struct buf *out, struct arena *arena, const struct lock_e
 
 	buf_add_str(out, "lock-version = \"1.0\"\ncreated-by = \"envbuild\"\n");
 	if (lock->python)
-		buf_printf(out, "requires-python = \"==%d.%d.*\"\n", dotted_part(lock->python, 0),
-			   dotted_part(lock->python, 1));
+		buf_printf(out, "requires-python = \"==%s.*\"\n", dotted_series(arena, lock->python));
 	buf_printf(out, "environments = [\"sys_platform == 'linux' and platform_machine == '%s'\"]\n",
 		   lock->platform->machine);
 	if (!lookups.len)

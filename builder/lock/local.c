@@ -4,16 +4,14 @@
 #include "common/digest.h"
 #include "common/file.h"
 #include "common/path.h"
-#include <fnmatch.h>
 #include <sys/stat.h>
 
 static bool holds_any(struct arena *arena, const char *dir, struct strlist patterns)
 {
 	struct strlist names = dir_list(arena, dir);
 	vec_each (name, &names)
-		vec_each (pattern, &patterns)
-			if (fnmatch(*pattern, *name, 0) == 0)
-				return true;
+		if (strlist_matches(&patterns, *name))
+			return true;
 	return false;
 }
 

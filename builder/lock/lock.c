@@ -39,6 +39,14 @@ void lock_sort(struct lock *lock)
 		lock->packages.items[i] = numbered.items[i].package;
 }
 
+struct lock lock_emptied(const struct lock *lock)
+{
+	struct lock emptied = *lock;
+	emptied.notes = (struct strlist){ 0 };
+	memset(&emptied.packages, 0, sizeof(emptied.packages));
+	return emptied;
+}
+
 const struct locked_package *lock_find(const struct lock *lock, enum package_kind kind, const char *name)
 {
 	vec_each (package, &lock->packages)

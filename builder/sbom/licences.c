@@ -1,9 +1,8 @@
 #include "builder/sbom/licences.h"
+#include "builder/assemble/venv.h"
 #include "builder/resolve/python/requirement.h"
-#include "common/dotted.h"
 #include "common/file.h"
 #include "common/path.h"
-#include "common/product.h"
 
 /* Some wheels put a licence's whole text into the field that is meant for its name. */
 enum { LONGEST_NAME = 100 };
@@ -11,9 +10,7 @@ enum { LONGEST_NAME = 100 };
 struct licence_reader licence_reader_make(struct arena *arena, const char *rootfs, const struct lock *lock)
 {
 	struct licence_reader reader = { arena, rootfs };
-	const char *site = path_on_host(arena, rootfs,
-					arena_printf(arena, IMAGE_VENV "/lib/python%d.%d/site-packages",
-						     dotted_part(lock->python, 0), dotted_part(lock->python, 1)));
+	const char *site = lock->python ? path_on_host(arena, rootfs, venv_site_packages(arena, lock)) : NULL;
 	struct strlist names = dir_list(arena, site);
 	vec_each (name, &names) {
 		struct span project;

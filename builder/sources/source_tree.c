@@ -2,15 +2,13 @@
 #include "common/file.h"
 #include "common/path.h"
 #include "common/staged.h"
-#include "images/tar.h"
+#include "images/tar_stream.h"
 #include <sys/stat.h>
 
 /* Zip cannot hold dates before 1980, and build back ends put these files into wheels. */
 enum { START_OF_2000 = 946684800 };
 
-static const char zeros[TAR_END_SIZE];
-
-static int pack_member(const struct staged *tar, const char *dir, const char *member, struct error *err)
+static int pack_member(const struct tar_stream *tar, const char *dir, const char *member, struct error *err)
 {
 	AUTO(arena) struct arena arena = ARENA_INIT;
 	const char *path = path_join(&arena, dir, member);
@@ -18,7 +16,7 @@ static int pack_member(const struct staged *tar, const char *dir, const char *me
 	if (lstat(path, &status) < 0)
 		return error_sys(err, ERR_INPUT, "cannot read '%s'", path);
 
-	struct archive_item item = { .path = path_join(&arena, "source", member) };
+	struct archive_item item = { .path = path_join(&arena, "source", member), .mtime = START_OF_2000 };
 	item.mode = status.st_mode & S_IXUSR ? 0755 : 0644;
 	struct span content = span_of("");
 	if (S_ISLNK(status.st_mode)) {
@@ -29,14 +27,7 @@ static int pack_member(const struct staged *tar, const char *dir, const char *me
 	} else if (file_map(&content, &arena, path, err) < 0) {
 		return -1;
 	}
-	item.size = content.len;
-
-	AUTO(buf) struct buf header = BUF_INIT;
-	tar_add_header(&header, &item, START_OF_2000);
-	if (fd_write_all(tar->fd, header.data, header.len, tar->path, err) < 0 ||
-	    fd_write_all(tar->fd, content.data, content.len, tar->path, err) < 0)
-		return -1;
-	return fd_write_all(tar->fd, zeros, tar_padded(content.len) - content.len, tar->path, err);
+	return tar_stream_add(tar, item, content, err);
 }
 
 int source_tree_pack(const char *tar, const char *dir, const struct strlist *members, struct error *err)
@@ -45,10 +36,9 @@ int source_tree_pack(const char *tar, const char *dir, const struct strlist *mem
 	AUTO(staged) struct staged file = STAGED_INIT;
 	if (staged_open(&file, path_dir(&arena, tar), err) < 0)
 		return -1;
+	const struct tar_stream stream = { file.fd, tar };
 	vec_each (member, members)
-		if (pack_member(&file, dir, *member, err) < 0)
+		if (pack_member(&stream, dir, *member, err) < 0)
 			return -1;
-	if (fd_write_all(file.fd, zeros, sizeof(zeros), tar, err) < 0)
-		return -1;
-	return staged_commit(&file, tar, err);
+	return tar_stream_finish(&stream, err) < 0 ? -1 : staged_commit(&file, tar, err);
 }

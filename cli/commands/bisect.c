@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "common/file.h"
 #include "common/log.h"
+#include "common/wording.h"
 
 static const struct option_spec options[] = {
 	{ "good", 0, "LOCK|DATE", "a lock that works, or a day on which the manifest did" },
@@ -44,7 +45,7 @@ static void print_as_text(struct arena *arena, const struct bisection *bisection
 			   bisection->command.status);
 	vec_each (finding, &bisection->findings)
 		print_text("%s\n", finding_describe(arena, finding));
-	print_text("Of %zu changes, %s broke it (%d builds):\n", bisection->change_count,
+	print_text("Of %s, %s broke it (%d builds):\n", wording_count(arena, bisection->change_count, "change"),
 		   bisection->culprit.len == 1 ? "this one" : "these, which only change together,", bisection->builds);
 	vec_each (change, &bisection->culprit)
 		print_text("  %s\n", change_describe(arena, change));

@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "common/clock.h"
 #include "common/log.h"
+#include "common/wording.h"
 #include <ctype.h>
 #include <math.h>
 #include <time.h>
@@ -66,9 +67,11 @@ static void print_entries(const struct invocation *invocation, const char *dir, 
 	}
 	const char *name;
 	print_text("%s\n", dir);
-	json_object_foreach (areas, name, area)
-		print_text("  %-20s %10s in %d entries\n", name, format_size(arena, json_get_int(area, "bytes")),
-			   (int)json_get_int(area, "entries"));
+	json_object_foreach (areas, name, area) {
+		int count = (int)json_get_int(area, "entries");
+		print_text("  %-20s %10s in %d %s\n", name, format_size(arena, json_get_int(area, "bytes")), count,
+			   count == 1 ? "entry" : "entries");
+	}
 	print_text("  %-20s %10s\n", label, format_size(arena, total));
 }
 
@@ -79,7 +82,8 @@ static int check(const struct invocation *invocation, const struct store *store)
 		json_print(json_keep(invocation->arena, json_pack("{s:o, s:I}", "dir", json_text(store->dir), "damaged",
 								  (json_int_t)damaged)));
 	else if (damaged)
-		print_text("dropped %zu damaged downloads; the next build fetches them again\n", damaged);
+		print_text("dropped %s; the next build fetches what it needs again\n",
+			   wording_count(invocation->arena, damaged, "damaged download"));
 	else
 		print_text("every download matches its hash\n");
 	return 0;

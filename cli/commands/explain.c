@@ -56,9 +56,7 @@ static int locate(size_t *unconfirmed, struct explanation *explanation, const st
 
 static void print_json(struct arena *arena, const struct report *report, const char *target, size_t unconfirmed)
 {
-	json_t *findings = json_array();
-	vec_each (finding, &report->findings)
-		json_array_append_new(findings, finding_to_json(finding));
+	json_t *findings = findings_to_json(&report->findings);
 	json_t *json = json_keep(arena, json_pack("{s:i, s:o}", "schema", EXPLANATION_SCHEMA, "findings", findings));
 	if (target)
 		json_object_set_new(json, "unconfirmed", json_integer((json_int_t)unconfirmed));

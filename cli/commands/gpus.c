@@ -1,5 +1,6 @@
 #include "cli/command.h"
 #include "common/log.h"
+#include "common/wording.h"
 
 enum { NAMES_IN_OVERVIEW = 5 };
 
@@ -34,12 +35,10 @@ static void print_table(struct arena *arena, const struct gpus *gpus)
 		struct capability capability = capability_of(gpu->sm);
 		bool named = gpu->name && !str_starts(gpu->name, "sm_");
 		struct strlist names = named ? STRLIST(arena, gpu->name) : gpu_names(arena, gpu->sm);
-		size_t hidden = !gpu->name && names.len > NAMES_IN_OVERVIEW ? names.len - NAMES_IN_OVERVIEW : 0;
-		names.len -= hidden;
-		print_text("sm_%-4d %-13s %-13s %s%s\n", gpu->sm,
+		print_text("sm_%-4d %-13s %-13s %s\n", gpu->sm,
 			   capability.architecture ? capability.architecture : "unknown",
-			   toolkit_range(arena, capability), strlist_join(arena, &names, ", "),
-			   hidden ? arena_printf(arena, " and %zu more", hidden) : "");
+			   toolkit_range(arena, capability),
+			   wording_some(arena, &names, gpu->name ? names.len : NAMES_IN_OVERVIEW));
 	}
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 /* An image in the forms that other tools take. */
-#include "images/export/tar_stream.h"
 #include "images/image.h"
+#include "images/tar_stream.h"
 
 /* An OCI archive, which with `for_docker` also holds Docker's manifest.json. `reference` is NAME:TAG. */
 MUST_CHECK int export_archive(const struct tar_stream *tar, const struct image *image, const char *reference,

@@ -77,8 +77,7 @@ static int read_configuration(struct credentials *out, struct arena *arena, cons
 	if (out->basic || out->refresh_token)
 		return 0;
 	const json_t *entry = entry_for(json_object_get(configuration, "auths"), host);
-	const char *auth = json_get_str(entry, "auth");
-	out->basic = auth && *auth ? auth : NULL;
+	out->basic = str_unless_empty(json_get_str(entry, "auth"));
 	out->refresh_token = json_get_str(entry, "identitytoken");
 	set_login(out, arena, json_get_str(entry, "username"), json_get_str(entry, "password"));
 	return 0;
@@ -95,8 +94,8 @@ int credentials_find(struct credentials *out, struct arena *arena, const char *h
 	};
 	*out = (struct credentials){ 0 };
 	for (size_t i = 0; i < ARRAY_SIZE(places) && !out->basic && !out->refresh_token; i++) {
-		const char *dir = getenv(places[i].key);
-		const char *path = dir && *dir ? path_join(arena, dir, places[i].value) : NULL;
+		const char *dir = str_unless_empty(getenv(places[i].key));
+		const char *path = dir ? path_join(arena, dir, places[i].value) : NULL;
 		if (file_is_regular(path) && read_configuration(out, arena, path, host, err) < 0)
 			return -1;
 		/* As in Docker, it stands in place of the home folder's. */

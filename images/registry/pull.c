@@ -5,7 +5,7 @@
 #include "common/staged.h"
 #include "images/registry/registry.h"
 
-enum { LARGEST_MANIFEST = 16 << 20, STATUS_NOT_FOUND = 404 };
+enum { LARGEST_MANIFEST = 16 << 20 };
 
 int registry_get_manifest(struct image_blob *out, struct span *content, struct arena *arena, struct registry *registry,
 			  const char *name, struct error *err)

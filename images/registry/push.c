@@ -5,7 +5,7 @@
 #include "images/registry/registry.h"
 
 /* A failed upload spoils its session, so it is tried again from the start. */
-enum { UPLOAD_ATTEMPTS = 3, STATUS_OK = 200 };
+enum { UPLOAD_ATTEMPTS = 3 };
 
 static int call(struct http_response *out, struct arena *arena, struct registry *registry,
 		const struct http_request *request, struct error *err)
@@ -52,12 +52,13 @@ static int upload(struct arena *arena, struct registry *registry, const struct i
 	return error_wrap(err, "uploading %s", blob->digest);
 }
 
-int registry_put_blob(struct registry *registry, const struct image_blob *blob, const char *file, struct span content,
-		      struct error *err)
+/* 1 if it was sent, 0 if the registry had it already. */
+static int put_small_blob(struct registry *registry, const struct image_blob *blob, struct span content,
+			  struct error *err)
 {
 	AUTO(arena) struct arena arena = ARENA_INIT;
 	int present = has_blob(&arena, registry, blob, err);
-	return present ? (present < 0 ? -1 : 0) : upload(&arena, registry, blob, file, content, err);
+	return present ? (present < 0 ? -1 : 0) : upload(&arena, registry, blob, NULL, content, err);
 }
 
 int registry_put_manifest(struct registry *registry, const char *name, const struct image_blob *manifest,
@@ -107,7 +108,7 @@ static int put_image_blob(void *context, size_t index, struct error *err)
 }
 
 /* Adds the size of what was sent, given the result of a put. */
-static int count(uint64_t *sent_bytes, const struct image_blob *blob, int result)
+static int count_sent(uint64_t *sent_bytes, const struct image_blob *blob, int result)
 {
 	*sent_bytes += result > 0 ? blob->size : 0;
 	return result < 0 ? -1 : 0;
@@ -125,7 +126,8 @@ int registry_put_image(uint64_t *sent_bytes, struct registry *registry, const st
 	    parallel_for(image->layers.len + 1, jobs, put_image_blob, &job, err) < 0)
 		return -1;
 	*sent_bytes += job.sent_bytes;
-	return count(sent_bytes, manifest, registry_put_manifest(registry, manifest->digest, manifest, content, err));
+	return count_sent(sent_bytes, manifest,
+			  registry_put_manifest(registry, manifest->digest, manifest, content, err));
 }
 
 /* The distribution spec's "referrers tag schema": an index under the subject's digest, with a dash for the colon. */
@@ -151,7 +153,7 @@ static int list_under_tag(uint64_t *sent_bytes, struct arena *arena, struct regi
 	json_array_append(referrers, referrer);
 	content = json_compact(arena, index);
 	blob = image_blob_of(arena, MEDIA_OCI_INDEX, content);
-	return count(sent_bytes, &blob, registry_put_manifest(registry, tag, &blob, content, err));
+	return count_sent(sent_bytes, &blob, registry_put_manifest(registry, tag, &blob, content, err));
 }
 
 int registry_attach(uint64_t *sent_bytes, struct registry *registry, const struct image_blob *subject,
@@ -174,10 +176,10 @@ int registry_attach(uint64_t *sent_bytes, struct registry *registry, const struc
 
 	struct http_request question = { .url = registry_url(&arena, registry, "referrers", subject->digest) };
 	struct http_response referrers;
-	if (count(sent_bytes, &config, registry_put_blob(registry, &config, NULL, nothing, err)) < 0 ||
-	    count(sent_bytes, &file, registry_put_blob(registry, &file, NULL, attachment->content, err)) < 0 ||
-	    count(sent_bytes, &manifest, registry_put_manifest(registry, manifest.digest, &manifest, content, err)) <
-		    0 ||
+	if (count_sent(sent_bytes, &config, put_small_blob(registry, &config, nothing, err)) < 0 ||
+	    count_sent(sent_bytes, &file, put_small_blob(registry, &file, attachment->content, err)) < 0 ||
+	    count_sent(sent_bytes, &manifest,
+		       registry_put_manifest(registry, manifest.digest, &manifest, content, err)) < 0 ||
 	    registry_send(&referrers, &arena, registry, &question, err) < 0)
 		return -1;
 	if (referrers.status == STATUS_OK)

@@ -10,9 +10,7 @@ MUST_CHECK int registry_get_manifest(struct image_blob *out, struct span *conten
 MUST_CHECK int registry_download(struct registry *registry, const struct image_blob *blob, const char *path,
 				 struct error *err);
 
-/* Both return 1 if they sent it, and 0 if the registry had it already. The content is `file`, or else `content`. */
-MUST_CHECK int registry_put_blob(struct registry *registry, const struct image_blob *blob, const char *file,
-				 struct span content, struct error *err);
+/* 1 if it was sent, 0 if the registry had it already. */
 MUST_CHECK int registry_put_manifest(struct registry *registry, const char *name, const struct image_blob *manifest,
 				     struct span content, struct error *err);
 /* The image's blobs that the registry lacks, in parallel, then its manifest by digest. Adds to `sent_bytes`. */

@@ -5,8 +5,6 @@
 #include <arpa/inet.h>
 #include <pthread.h>
 
-enum { STATUS_OK = 200, STATUS_UNAUTHORIZED = 401, STATUS_FORBIDDEN = 403 };
-
 struct registry {
 	struct reference reference;
 	const char *origin; /* scheme and host, with a final slash */

@@ -52,8 +52,7 @@ static int make_real(const char **path, struct arena *arena, struct error *err)
 
 static void set_default(struct launch *launch, const char *name, const char *value)
 {
-	if (!pairs_get(&launch->container.env, name))
-		pairs_set(&launch->arena, &launch->container.env, name, value);
+	pairs_set_default(&launch->arena, &launch->container.env, name, value);
 }
 
 static int prepare(struct launch *launch, const struct container *wanted, struct error *err)

@@ -5,6 +5,9 @@
 #include "common/parallel.h"
 #include "common/path.h"
 #include "common/process.h"
+#include "common/record.h"
+#include "common/text.h"
+#include "common/wording.h"
 #include <setjmp.h>
 #include <signal.h>
 
@@ -107,6 +110,34 @@ static void the_first_failed_job_is_reported(void **state)
 	assert_string_equal(err.message, "job 3");
 }
 
+static void counts_and_lists_read_as_english(void **state)
+{
+	AUTO(arena) struct arena arena = ARENA_INIT;
+	struct strlist none = { 0 }, one = STRLIST(&arena, "a"), three = STRLIST(&arena, "a", "b", "c");
+	assert_string_equal(wording_count(&arena, 1, "file"), "1 file");
+	assert_string_equal(wording_count(&arena, 0, "file"), "0 files");
+	assert_string_equal(wording_list(&arena, &none), "");
+	assert_string_equal(wording_list(&arena, &one), "a");
+	assert_string_equal(wording_list(&arena, &three), "a, b and c");
+	assert_string_equal(wording_some(&arena, &three, 3), "a, b, c");
+	assert_string_equal(wording_some(&arena, &three, 1), "a and 2 more");
+	assert_string_equal(text_replace(&arena, "%a%%", "%", "%%"), "%%a%%%%");
+}
+
+static void a_record_names_any_path_as_it_was_written(void **state)
+{
+	AUTO(arena) struct arena arena = ARENA_INIT;
+	AUTO(buf) struct buf record = BUF_INIT;
+	struct digest digest = digest_of(span_of("x"));
+	struct strlist paths = STRLIST(&arena, "plain.py", "a,b.py", "say \"a\".py");
+	vec_each (path, &paths)
+		record_add_row(&record, *path, &(struct record_claim){ record_spell_hash(&arena, &digest), 1 });
+	struct map claims = record_read_claims(&arena, buf_span(&record));
+	assert_int_equal(claims.len, paths.len);
+	vec_each (path, &paths)
+		assert_true(map_has(&claims, *path));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -118,6 +149,8 @@ int main(void)
 		cmocka_unit_test(a_map_keeps_its_order_as_it_grows),
 		cmocka_unit_test(a_time_limit_ends_the_whole_group),
 		cmocka_unit_test(the_first_failed_job_is_reported),
+		cmocka_unit_test(counts_and_lists_read_as_english),
+		cmocka_unit_test(a_record_names_any_path_as_it_was_written),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,5 @@
 #include "verify/checks/advice.h"
+#include "common/wording.h"
 #include "verify/diagnosis/remedy.h"
 #include "verify/gpu.h"
 
@@ -9,10 +10,7 @@ const char *advice_subject(struct arena *arena, const struct distribution *owner
 
 const char *advice_list(struct arena *arena, const struct strlist *items)
 {
-	if (items->len < 2)
-		return strlist_join(arena, items, "");
-	struct strlist leading = { items->items, items->len - 1 };
-	return arena_printf(arena, "%s and %s", strlist_join(arena, &leading, ", "), items->items[leading.len]);
+	return wording_list(arena, items);
 }
 
 const char *advice_targets(struct arena *arena, const struct code_targets *targets)
@@ -20,7 +18,7 @@ const char *advice_targets(struct arena *arena, const struct code_targets *targe
 	struct strlist names = { 0 };
 	vec_each (target, targets)
 		strlist_add_once(arena, &names, code_target_name(arena, *target));
-	return advice_list(arena, &names);
+	return wording_list(arena, &names);
 }
 
 const char *advice_toolkit(struct arena *arena, int sm)

@@ -2,6 +2,7 @@
 #include "verify/fatbin/device_link.h"
 #include "common/file.h"
 #include "common/path.h"
+#include "common/wording.h"
 #include "verify/check.h"
 #include "verify/checks/advice.h"
 #include "verify/facts.h"
@@ -63,7 +64,7 @@ static struct strlist find_archives(struct arena *arena, const struct environmen
 		search_folder(&search, "/", DEEPEST_FOLDER);
 	if (environment->prefix)
 		search_folder(&search, path_join(arena, environment->prefix, "lib"), 0);
-	struct strlist dirs = strlist_split(arena, pairs_get(&environment->env, "LIBRARY_PATH") ?: "", ":");
+	struct strlist dirs = strlist_split(arena, pairs_get(&environment->env, "LIBRARY_PATH"), ":");
 	vec_each (dir, &dirs)
 		search_folder(&search, *dir, 0);
 
@@ -116,7 +117,7 @@ static void describe_undefined(struct finding *finding, struct arena *arena, con
 	size_t count = link->undefined.len;
 	const char *cause = link->built_for.len == 0 ? "the code that defined them was pruned away"
 						     : arena_printf(arena, "they exist only as %s code",
-								    advice_list(arena, &link->built_for));
+								    wording_list(arena, &link->built_for));
 	finding->symbols = link->undefined;
 	finding->message = arena_printf(arena,
 					"%s does not link for %s: nvlink would find %zu of its own device symbols "
@@ -149,7 +150,7 @@ static void report_link(struct verification *verification, const char *path, con
 	} else {
 		finding.message =
 			arena_printf(arena, "%s has no device code to link for %s: it was built for %s.",
-				     path_base(path), gpu_label(arena, gpu), advice_list(arena, &link->built_for));
+				     path_base(path), gpu_label(arena, gpu), wording_list(arena, &link->built_for));
 		finding.fix = advice_get_code(arena, owner ? owner->name : path_base(path), NULL, gpu.sm);
 	}
 	report_add(verification->report, finding);

@@ -70,8 +70,7 @@ const char *effective_driver(struct verification *verification)
 {
 	const struct environment *environment = verification->environment;
 	const char *driver = verification->expectation->driver;
-	struct strlist dirs =
-		strlist_split(verification->arena, pairs_get(&environment->env, "LD_LIBRARY_PATH") ?: "", ":");
+	struct strlist dirs = strlist_split(verification->arena, pairs_get(&environment->env, "LD_LIBRARY_PATH"), ":");
 	vec_each (dir, &dirs) {
 		const char *file = environment_file(environment, path_join(verification->arena, *dir, "libcuda.so.1"));
 		struct span version = span_of(file ? path_base(file) : NULL);

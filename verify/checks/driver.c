@@ -1,5 +1,6 @@
 /* Does the oldest driver that must be supported run this CUDA, and these GPUs? */
 #include "common/dotted.h"
+#include "common/wording.h"
 #include "verify/checks/advice.h"
 #include "verify/checks/device_objects.h"
 #include "verify/checks/release.h"
@@ -75,8 +76,8 @@ static void report_demand(struct verification *verification, const struct demand
 			arena_printf(arena, "%s is built for CUDA %d, which needs %s; the driver to support is %s.%s",
 				     advice_subject(arena, witness->owner, witness->path), dotted_part(demand->cuda, 0),
 				     needed, driver,
-				     others ? arena_printf(arena, " The same holds for %zu more package%s.", others,
-							   others > 1 ? "s" : "")
+				     others ? arena_printf(arena, " The same holds for %s.",
+							   wording_count(arena, others, "more package"))
 					    : ""),
 		.fix = arena_printf(arena, "Use %s%s.", needed, older_cuda_advice(arena, driver)),
 	};

@@ -1,5 +1,6 @@
 /* Installers let the last package win where two list the same file. Their records tell whether the bytes differ. */
 #include "common/path.h"
+#include "common/wording.h"
 #include "verify/check.h"
 #include "verify/checks/advice.h"
 #include "verify/checks/claims.h"
@@ -129,7 +130,7 @@ static void report_conflict(struct verification *verification, struct survey *su
 		.message = arena_printf(
 			arena, "%s and %s both install %s%s, with different contents. %s",
 			advice_subject(arena, winner, NULL), advice_subject(arena, loser, NULL), name,
-			others ? arena_printf(arena, " and %zu more file%s", others, others > 1 ? "s" : "") : "",
+			others ? arena_printf(arena, " and %s", wording_count(arena, others, "more file")) : "",
 			whose_bytes(survey, conflict, arena)),
 		.fix = arena_printf(arena, "Keep only one of them. To keep %s, %s.", kept->name,
 				    remedy_keep_one(survey->environment, kept, kept == winner ? loser : winner)),

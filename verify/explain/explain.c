@@ -1,9 +1,9 @@
 #include "common/map.h"
+#include "common/pattern.h"
 #include "common/text.h"
 #include "verify/banner.h"
 #include "verify/explain/symptom.h"
 #include <ctype.h>
-#include <regex.h>
 
 /* A pattern sees this much on either side of its clue, so that a line of megabytes costs no more than another. */
 enum { CONTEXT_BEFORE = 1024, CONTEXT_AFTER = 8192 };
@@ -100,22 +100,11 @@ static void read_machine(struct explanation *explanation, struct span text)
 		explanation->driver = cuda_paired_driver(cuda_of_number(arena, reported));
 }
 
-static void release_pattern(void *pattern)
-{
-	regfree(pattern);
-}
-
 static const regex_t *compiled(struct reader *reader, const char *text)
 {
-	regex_t *pattern = map_get(&reader->patterns, text);
-	if (pattern)
-		return pattern;
-	pattern = arena_new(reader->arena, regex_t);
-	if (regcomp(pattern, text, REG_EXTENDED) != 0)
-		BUG("bad pattern '%s'", text);
-	arena_defer(reader->arena, release_pattern, pattern);
-	map_put(reader->arena, &reader->patterns, text, pattern);
-	return pattern;
+	if (!map_has(&reader->patterns, text))
+		map_put(reader->arena, &reader->patterns, text, pattern_compile(reader->arena, text, false));
+	return map_get(&reader->patterns, text);
 }
 
 static const char *fill_in(const struct sighting *sighting, const char *template)

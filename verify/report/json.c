@@ -6,7 +6,7 @@ enum { REPORT_SCHEMA = 1 };
 
 #define MILLISECONDS_PER_SECOND 1000.0
 
-json_t *finding_to_json(const struct finding *finding)
+static json_t *finding_to_json(const struct finding *finding)
 {
 	json_t *json = json_object();
 	json_set_str(json, "code", finding->code);
@@ -26,6 +26,14 @@ json_t *finding_to_json(const struct finding *finding)
 	json_set_str(json, "fix", finding->fix);
 	json_set_str(json, "ignored", finding->ignored);
 	return json;
+}
+
+json_t *findings_to_json(const struct findings *findings)
+{
+	json_t *list = json_array();
+	vec_each (finding, findings)
+		json_array_append_new(list, finding_to_json(finding));
+	return list;
 }
 
 static json_t *check_to_json(const struct check_result *check)
@@ -52,20 +60,18 @@ static json_t *gpu_result_to_json(const struct gpu_result *result)
 
 json_t *report_to_json(const struct report *report)
 {
-	json_t *checks = json_array(), *gpus = json_array(), *findings = json_array();
+	json_t *checks = json_array(), *gpus = json_array();
 	vec_each (check, &report->checks)
 		json_array_append_new(checks, check_to_json(check));
 	vec_each (gpu, &report->gpus)
 		json_array_append_new(gpus, gpu_result_to_json(gpu));
-	vec_each (finding, &report->findings)
-		json_array_append_new(findings, finding_to_json(finding));
 
 	json_t *json =
 		json_pack("{s:i, s:s}", "schema", REPORT_SCHEMA, "verdict", verdict_name(report_verdict(report)));
 	json_set_str(json, "image", report->image);
 	json_object_set_new(json, "checks", checks);
 	json_object_set_new(json, "gpus", gpus);
-	json_object_set_new(json, "findings", findings);
+	json_object_set_new(json, "findings", findings_to_json(&report->findings));
 	return json;
 }
 

@@ -22,6 +22,10 @@ struct finding {
 	const char *ignored; /* the reason of the ignore rule that made it a note */
 };
 
+struct findings {
+	VEC_FIELDS(struct finding);
+};
+
 struct check_result {
 	const char *name;
 	enum check_status status;
@@ -41,7 +45,7 @@ struct report {
 	const char *running_check;
 	VEC(struct check_result) checks;
 	VEC(struct gpu_result) gpus;
-	VEC(struct finding) findings;
+	struct findings findings;
 };
 
 /* Strings are borrowed: put them in the report's arena. The result is valid until the next call. */
@@ -61,10 +65,12 @@ const char *severity_name(enum severity severity);
 const char *check_status_name(enum check_status status);
 size_t report_count(const struct report *report, enum severity severity);
 
-json_t *finding_to_json(const struct finding *finding);
+json_t *findings_to_json(const struct findings *findings);
 json_t *report_to_json(const struct report *report);
 MUST_CHECK int report_from_json(struct report *out, struct arena *arena, const json_t *json, struct error *err);
 /* In full. The report's text shortens warnings and notes so that it fits on a screen. */
 void finding_write_text(struct buf *out, const struct finding *finding, bool colour);
 void report_write_text(struct buf *out, const struct report *report, bool colour);
+/* On stdout, as JSON or as text. */
+void report_print(const struct report *report, bool as_json);
 void report_write_junit(struct buf *out, const struct report *report);

@@ -1,6 +1,9 @@
 /* A report for people: errors in full, the rest briefly, and the verdict last, where the eye ends up. */
+#include "common/log.h"
+#include "common/wording.h"
 #include "verify/demangle.h"
 #include "verify/report/report.h"
+#include <stdio.h>
 
 enum { WIDTH = 100, MARGIN = 2, LABEL_WIDTH = 9 };
 enum { SHOWN_SYMBOLS = 3, SHOWN_FILES = 2, LONGEST_SYMBOL = 240 };
@@ -148,11 +151,6 @@ void finding_write_text(struct buf *out, const struct finding *finding, bool col
 	add_finding(&(struct page){ out, &arena, colour }, finding);
 }
 
-static const char *counted(struct arena *arena, size_t count, const char *noun)
-{
-	return arena_printf(arena, "%zu %s%s", count, noun, count == 1 ? "" : "s");
-}
-
 static void add_lesser_findings(const struct page *page, const struct report *report, enum severity severity,
 				size_t most)
 {
@@ -166,8 +164,8 @@ static void add_lesser_findings(const struct page *page, const struct report *re
 	}
 	if (count > most)
 		buf_printf(page->out, "and %s; --json lists them\n",
-			   counted(page->arena, count - most,
-				   arena_printf(page->arena, "more %s", severity_name(severity))));
+			   wording_count(page->arena, count - most,
+					 arena_printf(page->arena, "more %s", severity_name(severity))));
 	if (count > 0)
 		buf_add_char(page->out, '\n');
 }
@@ -231,8 +229,9 @@ static void add_verdict(const struct page *page, const struct report *report)
 		strlist_add(page->arena, &counts, "no errors");
 	for (enum severity severity = SEVERITY_ERROR; severity <= SEVERITY_NOTE; severity++)
 		if (report_count(report, severity) > 0)
-			strlist_add(page->arena, &counts,
-				    counted(page->arena, report_count(report, severity), severity_name(severity)));
+			strlist_add(
+				page->arena, &counts,
+				wording_count(page->arena, report_count(report, severity), severity_name(severity)));
 
 	add_styled(page, BOLD, arena_printf(page->arena, "%-*s", LABEL_WIDTH, "verdict"));
 	add_styled(page, styles[verdict], verdict_name(verdict));
@@ -260,4 +259,16 @@ void report_write_text(struct buf *out, const struct report *report, bool colour
 	add_status_row(&page, report, CHECK_NOT_APPLICABLE, DIM, "n/a");
 	add_gpus(&page, report);
 	add_verdict(&page, report);
+}
+
+void report_print(const struct report *report, bool as_json)
+{
+	if (as_json) {
+		AUTO(json) json_t *json = report_to_json(report);
+		json_print(json);
+		return;
+	}
+	AUTO(buf) struct buf text = BUF_INIT;
+	report_write_text(&text, report, log_wants_colour(STDOUT_FILENO));
+	fputs(buf_str(&text), stdout);
 }

@@ -14,11 +14,8 @@ static bool steers_libraries(const char *name)
 {
 	static const char *const prefixes[] = { "CUDA_",     "CUDNN_",	"CUBLAS",  "NCCL_",   "TORCH",	   "PYTORCH_",
 						"TRITON_",   "XLA_",	"JAX_",	   "TF_CPP_", "TF_CUDNN_", "TF_ENABLE_",
-						"TF_FORCE_", "TF_GPU_", "TF_XLA_", "CUPY_",   "OMP_" };
-	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
-		if (str_starts(name, prefixes[i]))
-			return !variable_is_secret(name);
-	return false;
+						"TF_FORCE_", "TF_GPU_", "TF_XLA_", "CUPY_",   "OMP_",	   NULL };
+	return str_starts_any(name, prefixes) && !variable_is_secret(name);
 }
 
 static void take_variables(struct capturing *capture)

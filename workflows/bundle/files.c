@@ -152,8 +152,7 @@ static int capture_python_path(struct capturing *capture, const char *dir)
 int capture_loose_files(struct capturing *capture)
 {
 	const struct environment *environment = capture->environment;
-	struct strlist python_path =
-		strlist_split(capture->arena, span_of(pairs_get(&environment->env, "PYTHONPATH")).data, ":");
+	struct strlist python_path = strlist_split(capture->arena, pairs_get(&environment->env, "PYTHONPATH"), ":");
 	vec_each (site, &environment->sites) {
 		if (capture->has_own_prefix && path_is_under(*site, environment->prefix)) {
 			if (capture_added_files(capture, *site) < 0)

@@ -23,14 +23,6 @@ struct outside_libraries {
 	VEC_FIELDS(struct outside_library);
 };
 
-static bool starts_with_any(const char *text, const char *const *prefixes)
-{
-	for (; *prefixes; prefixes++)
-		if (str_starts(text, *prefixes))
-			return true;
-	return false;
-}
-
 /* The driver is the host's, and the C library and Python belong to the base. */
 static bool cannot_travel(const struct object *object)
 {
@@ -38,22 +30,22 @@ static bool cannot_travel(const struct object *object)
 	static const char *const bound[] = { "ld-linux",     "libc.so",	   "libm.so",	 "libmvec.so",
 					     "libdl.so",     "librt.so",   "libutil.so", "libpthread.so",
 					     "libresolv.so", "libpython3", "python",	 NULL };
-	if (starts_with_any(object_name(object), drivers))
+	if (str_starts_any(object_name(object), drivers))
 		return !strstr(object->path, "/stubs/");
-	return starts_with_any(object_name(object), bound);
+	return str_starts_any(object_name(object), bound);
 }
 
 static bool is_in_system_dir(const char *path)
 {
 	static const char *const dirs[] = { "/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/", NULL };
-	return starts_with_any(path, dirs);
+	return str_starts_any(path, dirs);
 }
 
 /* Every base has these, and an older system's copies would only break it. */
 static bool is_system_runtime(const struct object *object)
 {
 	static const char *const runtimes[] = { "libstdc++.so", "libgcc_s.so", "libz.so", NULL };
-	return is_in_system_dir(object->path) && starts_with_any(object_name(object), runtimes);
+	return is_in_system_dir(object->path) && str_starts_any(object_name(object), runtimes);
 }
 
 static bool comes_from_lock(const struct capturing *capture, const char *path)
@@ -70,7 +62,7 @@ static bool comes_from_lock(const struct capturing *capture, const char *path)
 
 static struct strlist variable_list(const struct capturing *capture, const char *name)
 {
-	return strlist_split(capture->arena, span_of(pairs_get(&capture->environment->env, name)).data, ": ");
+	return strlist_split(capture->arena, pairs_get(&capture->environment->env, name), ": ");
 }
 
 static bool leads_to(const struct capturing *capture, const char *path, const struct object *object)
@@ -159,9 +151,7 @@ static int lock_base(struct capturing *capture, struct outside_libraries *librar
 static void keep_original_base(struct capturing *capture)
 {
 	struct lock *lock = capture->bundle->lock;
-	*lock = *capture->original;
-	lock->notes = (struct strlist){ 0 };
-	memset(&lock->packages, 0, sizeof(lock->packages));
+	*lock = lock_emptied(capture->original);
 	vec_each (package, &capture->original->packages)
 		if (package->role != ROLE_PACKAGE && package->role != ROLE_BUILD)
 			vec_push(capture->arena, &lock->packages, *package);

@@ -37,7 +37,7 @@ static int check_files(void *context, size_t index, struct error *err)
 	vec_each (entry, &installed->claims) {
 		AUTO(arena) struct arena scratch = ARENA_INIT;
 		const struct record_claim *claim = entry->value;
-		if (path_has_dotdot(entry->key) || strchr("/\"", entry->key[0]) || str_ends(entry->key, ".pyc") ||
+		if (path_has_dotdot(entry->key) || !*entry->key || *entry->key == '/' || str_ends(entry->key, ".pyc") ||
 		    strstr(entry->key, ".dist-info/"))
 			continue;
 		const char *path = path_join(&scratch, distribution->site, entry->key);

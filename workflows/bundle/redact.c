@@ -2,13 +2,13 @@
 
 #include "common/buf.h"
 #include "common/path.h"
+#include "common/pattern.h"
 #include "common/product.h"
 #include "common/url.h"
 #include <ctype.h>
 #include <fnmatch.h>
 #include <limits.h>
 #include <pwd.h>
-#include <regex.h>
 
 enum { SHORTEST_SECRET = 8, SHORTEST_PLAIN_SECRET = 12, SHORTEST_NAME = 3, LARGEST_SEARCHED_TEXT = 1 << 20 };
 
@@ -31,7 +31,7 @@ struct redactor {
 	struct strlist secrets;
 	struct pairs words; /* replaced where they stand alone, in this order */
 	struct strlist private_paths;
-	regex_t expressions[ARRAY_SIZE(patterns)];
+	const regex_t *expressions[ARRAY_SIZE(patterns)];
 };
 
 static bool matches_any(const char *text, const char *const *globs)
@@ -113,11 +113,6 @@ static void learn_identity(struct redactor *redactor, struct arena *arena)
 	}
 }
 
-static void release_expression(void *expression)
-{
-	regfree(expression);
-}
-
 struct redactor *redactor_new(struct arena *arena, const struct pairs *more_variables, const char *prefix)
 {
 	struct redactor *redactor = arena_new(arena, struct redactor);
@@ -127,12 +122,8 @@ struct redactor *redactor_new(struct arena *arena, const struct pairs *more_vari
 	if (prefix)
 		pairs_set(arena, &redactor->words, prefix, IMAGE_VENV);
 	learn_identity(redactor, arena);
-	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++) {
-		if (regcomp(&redactor->expressions[i], patterns[i].expression,
-			    REG_EXTENDED | (patterns[i].certain ? 0 : REG_ICASE)) != 0)
-			BUG("bad pattern %s", patterns[i].expression);
-		arena_defer(arena, release_expression, &redactor->expressions[i]);
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
+		redactor->expressions[i] = pattern_compile(arena, patterns[i].expression, !patterns[i].certain);
 	return redactor;
 }
 
@@ -157,7 +148,7 @@ static void overwrite_matches(const struct redactor *redactor, char *text, bool 
 	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++) {
 		regmatch_t groups[3] = { { 0, len } };
 		while ((patterns[i].certain || !certain_only) &&
-		       regexec(&redactor->expressions[i], text, ARRAY_SIZE(groups), groups, REG_STARTEND) == 0) {
+		       regexec(redactor->expressions[i], text, ARRAY_SIZE(groups), groups, REG_STARTEND) == 0) {
 			overwrite(text + groups[2].rm_so, groups[2].rm_eo - groups[2].rm_so);
 			groups[0] = (regmatch_t){ groups[0].rm_eo, len };
 		}

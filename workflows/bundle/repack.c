@@ -4,9 +4,11 @@
 #include "builder/manifest/import/import.h"
 #include "common/archive_writer.h"
 #include "common/file.h"
+#include "common/json.h"
 #include "common/path.h"
 #include "common/record.h"
 #include "common/staged.h"
+#include "common/text.h"
 #include "verify/model.h"
 
 struct repacking {
@@ -16,8 +18,8 @@ struct repacking {
 	struct pairs members; /* name in the wheel -> path in the environment */
 };
 
-static const char *read_record_file(struct arena *arena, const struct environment *environment,
-				    const struct distribution *distribution, const char *name)
+static const char *read_from_dist_info(struct arena *arena, const struct environment *environment,
+				       const struct distribution *distribution, const char *name)
 {
 	return environment_read(environment, arena, path_join(arena, distribution->dist_info, name));
 }
@@ -26,11 +28,9 @@ struct wheel_name installed_wheel_name(struct arena *arena, const struct environ
 				       const struct distribution *distribution)
 {
 	struct strlist fields[3] = { 0 };
-	struct span rest = span_of(read_record_file(arena, environment, distribution, "WHEEL")), line;
-	while (span_next_line(&rest, &line)) {
-		if (!span_eat(&line, "Tag:"))
-			continue;
-		struct strlist tag = strlist_split(arena, arena_span(arena, line), "-/");
+	struct strlist tags = environment_wheel_tags(environment, distribution);
+	vec_each (spelled, &tags) {
+		struct strlist tag = strlist_split(arena, *spelled, "-/");
 		for (size_t i = 0; i < ARRAY_SIZE(fields) && tag.len == ARRAY_SIZE(fields); i++)
 			strlist_add_once(arena, &fields[i], tag.items[i]);
 	}
@@ -44,10 +44,9 @@ struct wheel_name installed_wheel_name(struct arena *arena, const struct environ
 				    strlist_join(arena, &fields[2], ".") };
 }
 
-static const char *with_underscores(struct arena *arena, const char *text)
+static const char *with_underscores(struct arena *arena, const char *name)
 {
-	struct strlist words = strlist_split(arena, text, "-");
-	return strlist_join(arena, &words, "_");
+	return text_replace(arena, name, "-", "_");
 }
 
 /* What the installer wrote, and will write again. Much of it names the user's folders. */
@@ -101,7 +100,7 @@ static bool add_modules_in(struct repacking *repacking, const char *dir)
 {
 	struct capturing *capture = repacking->capture;
 	struct arena *arena = capture->arena;
-	const char *listed = read_record_file(arena, capture->environment, repacking->distribution, "top_level.txt");
+	const char *listed = read_from_dist_info(arena, capture->environment, repacking->distribution, "top_level.txt");
 	struct strlist modules =
 		strlist_split(arena, listed ? listed : with_underscores(arena, repacking->distribution->name), "\n");
 	struct strlist names = environment_list(capture->environment, arena, dir);
@@ -130,14 +129,25 @@ static void add_editable_modules(struct repacking *repacking)
 			  repacking->distribution->name);
 }
 
+static bool is_editable(const struct repacking *repacking)
+{
+	const struct capturing *capture = repacking->capture;
+	const char *text =
+		read_from_dist_info(capture->arena, capture->environment, repacking->distribution, "direct_url.json");
+	struct error ignored = ERROR_INIT;
+	json_t *origin;
+	return text && json_parse(&origin, capture->arena, span_of(text), &ignored) == 0 &&
+	       json_get_bool(json_object_get(origin, "dir_info"), "editable");
+}
+
 static void list_members(struct repacking *repacking)
 {
 	struct capturing *capture = repacking->capture;
 	const struct distribution *distribution = repacking->distribution;
-	const char *origin = read_record_file(capture->arena, capture->environment, distribution, "direct_url.json");
 	const char *entry_points =
-		span_of(read_record_file(capture->arena, capture->environment, distribution, "entry_points.txt")).data;
-	bool editable = origin && (strstr(origin, "\"editable\": true") || strstr(origin, "\"editable\":true"));
+		span_of(read_from_dist_info(capture->arena, capture->environment, distribution, "entry_points.txt"))
+			.data;
+	bool editable = is_editable(repacking);
 	if (editable)
 		add_editable_modules(repacking);
 	else if (!distribution->files.len)

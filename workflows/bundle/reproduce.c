@@ -93,8 +93,8 @@ static bool admits(const struct reproducing *work, const struct locked_package *
 
 static void take_lock(struct reproducing *work)
 {
-	work->lock = *work->bundle->lock;
-	memset(&work->lock.packages, 0, sizeof(work->lock.packages));
+	work->lock = lock_emptied(work->bundle->lock);
+	work->lock.notes = work->bundle->lock->notes;
 	vec_each (package, &work->bundle->lock->packages)
 		if (admits(work, package))
 			vec_push(work->arena, &work->lock.packages, *package);

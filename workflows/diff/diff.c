@@ -34,9 +34,7 @@ static bool is_whole(const struct lock *lock)
 
 static struct pairs stack_of(struct arena *arena, const struct lock *lock, bool whole)
 {
-	const char *python = lock->python;
-	if (!whole && python && dotted_part_count(python) > 2)
-		python = arena_printf(arena, "%d.%d", dotted_part(python, 0), dotted_part(python, 1));
+	const char *python = whole ? lock->python : dotted_series(arena, lock->python);
 	const struct pair facts[] = {
 		{ "platform", lock->platform ? lock->platform->name : NULL },
 		{ "glibc", lock->glibc },

@@ -19,10 +19,6 @@ struct changes {
 	VEC_FIELDS(struct change);
 };
 
-struct findings {
-	VEC_FIELDS(struct finding);
-};
-
 struct diff {
 	struct changes stack; /* base, Python, CUDA, NCCL, the target GPUs */
 	struct changes packages, libraries, coverage;
@@ -35,7 +31,6 @@ struct diff diff_compare(struct arena *arena, const struct snapshot *before, con
 bool diff_is_empty(const struct diff *diff);
 
 json_t *changes_to_json(const struct changes *changes);
-json_t *findings_to_json(const struct findings *findings);
 json_t *diff_to_json(const struct diff *diff);
 /* The first may hold control characters: print it through print_text. */
 void diff_write_text(struct buf *out, const struct diff *diff);

@@ -24,7 +24,7 @@ int survey_target(struct verification *out, struct arena *arena, const struct ta
 static void add_library(struct pairs *libraries, struct arena *arena, const struct object *object)
 {
 	const char *name = object_name(object), *earlier = pairs_get(libraries, name);
-	struct strlist copies = strlist_split(arena, earlier ? earlier : "", ",");
+	struct strlist copies = strlist_split(arena, earlier, ",");
 	strlist_add_once(arena, &copies,
 			 object->owner ? arena_printf(arena, "%s in %s", path_base(object->path), object->owner->name)
 				       : object->path);

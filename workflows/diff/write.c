@@ -35,14 +35,6 @@ json_t *changes_to_json(const struct changes *changes)
 	return list;
 }
 
-json_t *findings_to_json(const struct findings *findings)
-{
-	json_t *list = json_array();
-	vec_each (finding, findings)
-		json_array_append_new(list, finding_to_json(finding));
-	return list;
-}
-
 json_t *diff_to_json(const struct diff *diff)
 {
 	json_t *json = json_pack("{s:i, s:b}", "schema", 1, "same", diff_is_empty(diff));

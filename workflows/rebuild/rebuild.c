@@ -4,6 +4,7 @@
 #include "common/path.h"
 #include "common/product.h"
 #include "common/staged.h"
+#include "common/text.h"
 #include "workflows/push.h"
 #include <fcntl.h>
 #include <sys/file.h>
@@ -23,10 +24,7 @@ struct night {
 
 static const char *with_name(struct arena *arena, const char *pattern, const char *name)
 {
-	struct span before, after;
-	if (!span_cut(span_of(pattern), "{name}", &before, &after))
-		return pattern;
-	return arena_printf(arena, SPAN_FORMAT "%s%s", SPAN_ARGS(before), name, with_name(arena, after.data, name));
+	return text_replace(arena, pattern, "{name}", name);
 }
 
 static const char *beside_output(const struct night *night, const char *suffix)

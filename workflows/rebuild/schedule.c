@@ -1,6 +1,7 @@
 #include "workflows/rebuild/schedule.h"
 #include "common/buf.h"
 #include "common/json.h"
+#include "common/text.h"
 #include <ctype.h>
 
 /* Kubernetes allows a CronJob 52 characters. */
@@ -27,22 +28,6 @@ static const char *make_slug(struct arena *arena, const char *name)
 	return arena_lower(arena, buf_span(&slug));
 }
 
-static const char *replace(struct arena *arena, const char *text, const char *from, const char *to)
-{
-	AUTO(buf) struct buf replaced = BUF_INIT;
-	struct span rest = span_of(text), before;
-	while (span_cut(rest, from, &before, &rest))
-		buf_printf(&replaced, SPAN_FORMAT "%s", SPAN_ARGS(before), to);
-	return arena_printf(arena, "%s" SPAN_FORMAT, buf_str(&replaced), SPAN_ARGS(before));
-}
-
-static const char *shell_word(struct arena *arena, const char *word)
-{
-	AUTO(buf) struct buf quoted = BUF_INIT;
-	buf_add_shell_word(&quoted, word);
-	return arena_span(arena, buf_span(&quoted));
-}
-
 /* JSON's strings are also YAML's, and near enough systemd's. */
 static const char *double_quoted(struct arena *arena, const char *text)
 {
@@ -62,8 +47,8 @@ static const char *shell_command(const struct writing *writing)
 {
 	struct arena *arena = writing->arena;
 	const struct job *job = writing->job;
-	return arena_printf(arena, "cd %s && %s %s", shell_word(arena, job->workdir), shell_word(arena, job->program),
-			    join_quoted(arena, &job->arguments, shell_word, " "));
+	return arena_printf(arena, "cd %s && %s %s", shell_quote(arena, job->workdir), shell_quote(arena, job->program),
+			    text_join_words(arena, &job->arguments));
 }
 
 static PRINTF_LIKE(3, 4) void add_file(const struct writing *writing, const char *ending, const char *format, ...)
@@ -77,7 +62,7 @@ static PRINTF_LIKE(3, 4) void add_file(const struct writing *writing, const char
 
 static const char *systemd_word(struct arena *arena, const char *word)
 {
-	return double_quoted(arena, replace(arena, replace(arena, word, "%", "%%"), "$", "$$"));
+	return double_quoted(arena, text_replace(arena, text_replace(arena, word, "%", "%%"), "$", "$$"));
 }
 
 static void write_systemd(const struct writing *writing)
@@ -100,26 +85,26 @@ static void write_systemd(const struct writing *writing)
 /* cron turns a bare '%' into a newline. The quotes around the escape keep a backslash before it from pairing up. */
 static void write_cron(const struct writing *writing)
 {
-	const char *command = replace(writing->arena, shell_command(writing), "\\%", "\\''%");
+	const char *command = text_replace(writing->arena, shell_command(writing), "\\%", "\\''%");
 	add_file(writing, ".cron", "# Add this line with 'crontab -e'.\n%d %d * * * %s\n", writing->job->minute,
-		 writing->job->hour, replace(writing->arena, command, "%", "\\%"));
+		 writing->job->hour, text_replace(writing->arena, command, "%", "\\%"));
 }
 
 static const char *github_script(struct arena *arena, const char *script)
 {
-	return double_quoted(arena, replace(arena, script, "${{", "${{ '${{' }}"));
+	return double_quoted(arena, text_replace(arena, script, "${{", "${{ '${{' }}"));
 }
 
 static void write_github(const struct writing *writing)
 {
 	struct arena *arena = writing->arena;
 	const struct job *job = writing->job;
-	const char *rebuild = arena_printf(arena, "envbuild %s", join_quoted(arena, &job->arguments, shell_word, " "));
+	const char *rebuild = arena_printf(arena, "envbuild %s", text_join_words(arena, &job->arguments));
 	const char *commit = arena_printf(
 		arena,
 		"git --literal-pathspecs add -- %s && { git diff --cached --quiet || { git -c user.name=envbuild "
 		"-c user.email=envbuild@localhost commit -m 'Update the locks' && git push; }; }",
-		join_quoted(arena, &job->locks, shell_word, " "));
+		text_join_words(arena, &job->locks));
 	add_file(writing, ".yml",
 		 "# Save under .github/workflows/. It needs a runner with envbuild on its PATH. The time is in UTC.\n"
 		 "name: %s\n\"on\":\n  schedule:\n    - cron: \"%d %d * * *\"\n  workflow_dispatch:\n"
@@ -135,7 +120,7 @@ static void write_github(const struct writing *writing)
 
 static const char *kubernetes_word(struct arena *arena, const char *word)
 {
-	return double_quoted(arena, replace(arena, word, "$", "$$"));
+	return double_quoted(arena, text_replace(arena, word, "$", "$$"));
 }
 
 static void write_kubernetes(const struct writing *writing)

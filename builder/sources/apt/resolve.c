@@ -92,7 +92,7 @@ static const struct deb *find_own_python(const struct selection *selection)
 		return NULL;
 	const char *version = deb_version_numbers(selection->arena, choice->version);
 	const struct deb *interpreter = deb_index_newest(
-		index, arena_printf(selection->arena, "python%d.%d", dotted_part(version, 0), dotted_part(version, 1)));
+		index, arena_printf(selection->arena, "python%s", dotted_series(selection->arena, version)));
 	return interpreter ? interpreter : choice;
 }
 
@@ -217,8 +217,7 @@ static void record_versions(const struct selection *selection, const struct clos
 	const char *python = chosen_version(arena, closure, selection->python);
 	if (python) {
 		lock->python = python;
-		lock->python_executable =
-			arena_printf(arena, "/usr/bin/python%d.%d", dotted_part(python, 0), dotted_part(python, 1));
+		lock->python_executable = arena_printf(arena, "/usr/bin/python%s", dotted_series(arena, python));
 	}
 }
 

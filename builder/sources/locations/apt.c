@@ -43,8 +43,7 @@ static void read_lines(struct apt_entries *entries, struct arena *arena, struct 
 
 static struct strlist field_words(struct arena *arena, const struct pairs *stanza, const char *name)
 {
-	const char *value = pairs_get(stanza, name);
-	return strlist_split(arena, value ? value : "", " \t");
+	return strlist_split(arena, pairs_get(stanza, name), " \t");
 }
 
 static void add_stanza(struct apt_entries *entries, struct arena *arena, const struct pairs *stanza, const char *path)

@@ -5,8 +5,7 @@
 
 struct setting setting_from_variable(const char *name)
 {
-	const char *value = getenv(name);
-	return (struct setting){ value && *value ? value : NULL, name };
+	return (struct setting){ str_unless_empty(getenv(name)), name };
 }
 
 bool setting_to_location(struct location *out, struct arena *arena, struct setting setting)

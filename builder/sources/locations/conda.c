@@ -56,7 +56,7 @@ static const char *channel_in_file(struct arena *arena, const char *path)
 static struct setting channel_in_variables(struct arena *arena, const char *channels_name, const char *alias_name)
 {
 	struct setting channels = setting_from_variable(channels_name);
-	struct strlist listed = strlist_split(arena, channels.value ? channels.value : "", ",");
+	struct strlist listed = strlist_split(arena, channels.value, ",");
 	vec_each (channel, &listed)
 		if (is_channel_url(*channel))
 			return (struct setting){ *channel, channels_name };

@@ -162,7 +162,7 @@ static void read_variables(struct index_settings *settings, struct arena *arena)
 	offer(&settings->find_links, setting_from_variable("PIP_FIND_LINKS"));
 
 	struct setting uv_links = setting_from_variable("UV_FIND_LINKS");
-	struct strlist links = strlist_split(arena, uv_links.value ? uv_links.value : "", ",");
+	struct strlist links = strlist_split(arena, uv_links.value, ",");
 	offer(&settings->find_links, (struct setting){ strlist_join(arena, &links, " "), uv_links.origin });
 }
 
@@ -193,7 +193,7 @@ static const char *unname_index(struct arena *arena, const char *entry)
 static struct location_list locations_of(struct arena *arena, struct setting setting)
 {
 	struct location_list list = { 0 };
-	struct strlist entries = strlist_split(arena, setting.value ? setting.value : "", WHITE_SPACE);
+	struct strlist entries = strlist_split(arena, setting.value, WHITE_SPACE);
 	vec_each (entry, &entries) {
 		struct location location;
 		if (setting_to_location(&location, arena,

@@ -1,6 +1,7 @@
 /* XLA's ptxas, and the NVRTC behind CuPy and torch's fused kernels. */
 #include "common/dotted.h"
 #include "common/path.h"
+#include "common/wording.h"
 #include "verify/checks/advice.h"
 #include "verify/checks/compilers/toolchain.h"
 #include "verify/diagnosis/remedy.h"
@@ -34,7 +35,7 @@ void toolchain_check_xla(struct toolchain *toolchain, const struct distribution 
 		toolchain_report_missing(
 			toolchain, &use,
 			arena_printf(arena, "XLA compiles every GPU kernel at run time, and this environment lacks %s.",
-				     advice_list(arena, &missing)),
+				     wording_list(arena, &missing)),
 			"Install NVIDIA's compiler wheel (nvidia-cuda-nvcc-cu12, or nvidia-cuda-nvcc from CUDA 13); "
 			"in a manifest, `toolkit: [nvcc]`.");
 }

@@ -2,6 +2,7 @@
 #include "common/dotted.h"
 #include "common/path.h"
 #include "common/product.h"
+#include "common/wording.h"
 #include "verify/banner.h"
 #include "verify/checks/advice.h"
 #include "verify/checks/compilers/toolchain.h"
@@ -40,7 +41,7 @@ static void require_parts(const struct nvcc *nvcc)
 		toolchain_report_missing(
 			nvcc->toolchain, &nvcc->use,
 			arena_printf(arena, "nvcc %s cannot compile: %s lacks %s.", nvcc->release, nvcc->roots.items[0],
-				     advice_list(arena, &missing)),
+				     wording_list(arena, &missing)),
 			arena_printf(arena, "Install the rest of CUDA %s's compiler; in a manifest, `toolkit: [nvcc]`.",
 				     nvcc->release));
 }

@@ -1,6 +1,7 @@
 /* Triton, and so torch.compile: its own ptxas for the GPU, and the host's compiler for its launchers. */
 #include "common/dotted.h"
 #include "common/path.h"
+#include "common/wording.h"
 #include "verify/checks/advice.h"
 #include "verify/checks/compilers/toolchain.h"
 #include "verify/diagnosis/remedy.h"
@@ -60,7 +61,7 @@ void toolchain_check_host(struct toolchain *toolchain, const struct distribution
 	toolchain_report_missing(
 		toolchain, &use,
 		arena_printf(arena, "Triton and torch.compile build C code at run time, and this environment lacks %s.",
-			     advice_list(arena, &missing)),
+			     wording_list(arena, &missing)),
 		remedy_sentence(arena, "%s", remedy_install_system(toolchain->environment, &packages)));
 }
 

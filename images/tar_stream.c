@@ -1,4 +1,4 @@
-#include "images/export/tar_stream.h"
+#include "images/tar_stream.h"
 #include "common/file.h"
 #include "images/layer.h"
 #include "images/tar.h"

@@ -1,0 +1,16 @@
+#include "common/pattern.h"
+#include "common/error.h"
+
+static void release(void *pattern)
+{
+	regfree(pattern);
+}
+
+const regex_t *pattern_compile(struct arena *arena, const char *expression, bool ignore_case)
+{
+	regex_t *pattern = arena_new(arena, regex_t);
+	if (regcomp(pattern, expression, REG_EXTENDED | (ignore_case ? REG_ICASE : 0)) != 0)
+		BUG("bad pattern '%s'", expression);
+	arena_defer(arena, release, pattern);
+	return pattern;
+}

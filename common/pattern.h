@@ -1,0 +1,6 @@
+#pragma once
+#include "common/arena.h"
+#include <regex.h>
+
+/* A POSIX extended expression of our own, so a bad one is a bug. It lives as long as the arena. */
+const regex_t *pattern_compile(struct arena *arena, const char *expression, bool ignore_case);
