@@ -42,12 +42,16 @@ static void read_architectures(struct compiler *compiler, struct arena *arena, s
 	vec_sort(&compiler->sms, compare_numbers);
 }
 
-static void assume_architectures(struct compiler *compiler, struct arena *arena)
+struct compiler compiler_of_release(struct arena *arena, const char *release)
 {
+	struct compiler compiler = { .release = release };
+	if (!release || !cuda_paired_driver(release))
+		return compiler;
 	struct capabilities known = capabilities_known(arena);
 	vec_each (capability, &known)
-		if (cuda_compiles_for(compiler->release, capability->sm))
-			vec_push(arena, &compiler->sms, capability->sm);
+		if (cuda_compiles_for(release, capability->sm))
+			vec_push(arena, &compiler.sms, capability->sm);
+	return compiler;
 }
 
 struct compiler compiler_parse(struct arena *arena, struct span file)
@@ -55,9 +59,7 @@ struct compiler compiler_parse(struct arena *arena, struct span file)
 	struct span constants = banner_area(arena, file);
 	struct compiler compiler = { .release = compiler_release_in(arena, constants) };
 	read_architectures(&compiler, arena, constants);
-	if (compiler.sms.len == 0 && compiler.release && cuda_paired_driver(compiler.release))
-		assume_architectures(&compiler, arena);
-	return compiler;
+	return compiler.sms.len > 0 ? compiler : compiler_of_release(arena, compiler.release);
 }
 
 /* `path` is on this host. A file that cannot be read gives an empty result. */

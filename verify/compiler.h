@@ -24,3 +24,5 @@ struct triton_ptxas {
 bool triton_ptxas_choice(struct triton_ptxas *out, struct arena *arena, const char *triton_dir, int sm, size_t index);
 /* The first of those that exists. */
 struct triton_ptxas triton_ptxas_for(struct arena *arena, const char *root, const char *triton_dir, int sm);
+/* What the tables say of a compiler of this release, which may be NULL. */
+struct compiler compiler_of_release(struct arena *arena, const char *release);

@@ -138,3 +138,10 @@ def test_a_real_nvcc_knows_what_it_lists(tree, nvcc):
     asked = listed | {row["gpu"] for row in tree.envbuild("gpus", "--json").json}
     findings = tree.findings(*(f"--gpu={gpu}" for gpu in asked))
     assert {finding["gpu"] for finding in findings if finding["code"] == "jit-unsupported-gpu"} == asked - listed
+
+
+def test_an_nvcc_behind_a_wrapper_is_of_the_images_cuda(tree):
+    tree.write("/usr/local/cuda/bin/nvcc", '#!/bin/sh\nexec nvcc.real "$@"\n')
+    tree.expect(cuda="12.8", nvcc=True)
+    assert tree.summary("--gpu=H100") == []
+    assert tree.summary("--gpu=B300") == ["error jit-unsupported-gpu"]

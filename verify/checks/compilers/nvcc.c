@@ -148,6 +148,14 @@ static void require_release(const struct nvcc *nvcc)
 	report_add(verification->report, finding);
 }
 
+static void require_gpus_of_expected_release(struct nvcc *nvcc)
+{
+	const struct expectation *expectation = nvcc->toolchain->verification->expectation;
+	nvcc->use.user = nvcc->use.path;
+	nvcc->use.presumed_release = expectation->nvcc ? expectation->cuda : NULL;
+	toolchain_require_gpus(nvcc->toolchain, &nvcc->use, "nvcc");
+}
+
 void toolchain_check_nvcc(struct toolchain *toolchain)
 {
 	const struct environment *environment = toolchain->environment;
@@ -165,8 +173,10 @@ void toolchain_check_nvcc(struct toolchain *toolchain)
 		return;
 	}
 	nvcc.release = compiler_in(environment, nvcc.use.path).release;
-	if (!nvcc.release) /* a wrapper script, which can keep the parts anywhere */
+	if (!nvcc.release) { /* a wrapper script, which can keep the parts anywhere */
+		require_gpus_of_expected_release(&nvcc);
 		return;
+	}
 
 	const char *real = path_resolve_in(arena, environment->root, nvcc.use.path);
 	const struct distribution *owner = environment_owner(environment, real);

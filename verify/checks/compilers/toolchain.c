@@ -36,6 +36,8 @@ struct finding *toolchain_require_gpu(struct toolchain *toolchain, const struct 
 {
 	struct arena *arena = toolchain->arena;
 	struct compiler compiler = compiler_in(toolchain->environment, use->path);
+	if (!compiler.release && compiler.sms.len == 0)
+		compiler = compiler_of_release(arena, use->presumed_release);
 	toolchain->any = true;
 	if (compiler.sms.len == 0 || compiler_knows(&compiler, gpu.sm))
 		return NULL;

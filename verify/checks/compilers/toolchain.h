@@ -15,6 +15,7 @@ struct compiler_use {
 	const char *user; /* "Triton's ptxas" */
 	const char *package, *path;
 	enum severity severity;
+	const char *presumed_release; /* where the file does not tell; may be NULL */
 };
 
 /* An error where the manifest asks for run-time compilation, and a warning in other people's environments. */
