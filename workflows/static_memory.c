@@ -22,8 +22,8 @@ static const char *key_for(struct arena *arena, const char *image)
 		hasher_add_field(&tables, file_read_optional(arena, path_join(arena, dir, *name)));
 	}
 	return arena_printf(arena, "%s %s %ju %jd %jd.%ld", image, hasher_finish(&tables).hex,
-			    (uintmax_t)program.st_ino, (intmax_t)program.st_size, (intmax_t)program.st_ctim.tv_sec,
-			    program.st_ctim.tv_nsec);
+			    (uintmax_t)program.st_ino, (intmax_t)program.st_size, (intmax_t)program.st_mtim.tv_sec,
+			    program.st_mtim.tv_nsec);
 }
 
 static bool recall(struct report *report, const struct store *store, const char *key)

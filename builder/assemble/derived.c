@@ -50,6 +50,7 @@ bool derived_read_index(struct span *index, struct arena *arena, struct derived 
 	uint32_t crc32;
 	if (stat(path, &status) < 0 || file_read(index, arena, path, &ignored) < 0 || index->len < sizeof(crc32))
 		return false;
+	entry->dir_fd = open(entry->dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	/* A power cut can lose content and keep its inode, so no seal outlasts a reboot. */
 	if (status.st_mtim.tv_sec > boot_time())
 		entry->sealed = status.st_mtim;
@@ -58,9 +59,9 @@ bool derived_read_index(struct span *index, struct arena *arena, struct derived 
 	return crc32 == libdeflate_crc32(0, index->data, index->len);
 }
 
-static bool content_matches(const char *path, struct derived_file expected)
+static bool content_matches(int dir_fd, const char *name, struct derived_file expected)
 {
-	AUTO(fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	AUTO(fd) int fd = openat(dir_fd, name, O_RDONLY | O_CLOEXEC);
 	AUTO(heap) char *chunk = xrealloc(NULL, READ_CHUNK);
 	uint32_t crc32 = 0;
 	for (uint64_t left = expected.size; left;) {
@@ -78,13 +79,14 @@ static bool is_before(struct timespec a, struct timespec b)
 	return a.tv_sec < b.tv_sec || (a.tv_sec == b.tv_sec && a.tv_nsec < b.tv_nsec);
 }
 
-bool derived_file_is_intact(const struct derived *entry, const char *path, struct derived_file expected,
+bool derived_file_is_intact(const struct derived *entry, const char *name, struct derived_file expected,
 			    struct stat *status)
 {
-	if (lstat(path, status) < 0 || status->st_mode != (S_IFREG | expected.mode) ||
-	    (uint64_t)status->st_size != expected.size || status->st_mtime != LAYER_MTIME)
+	if (fstatat(entry->dir_fd, name, status, AT_SYMLINK_NOFOLLOW) < 0 ||
+	    status->st_mode != (S_IFREG | expected.mode) || (uint64_t)status->st_size != expected.size ||
+	    status->st_mtime != LAYER_MTIME)
 		return false;
-	return is_before(status->st_ctim, entry->sealed) || content_matches(path, expected);
+	return is_before(status->st_ctim, entry->sealed) || content_matches(entry->dir_fd, name, expected);
 }
 
 int derived_begin(struct derived *entry, struct error *err)
@@ -134,4 +136,5 @@ void derived_cleanup(struct derived *entry)
 	if (entry->lock_fd >= 0)
 		fcntl(entry->lock_fd, F_OFD_SETLK, &(struct flock){ .l_type = F_UNLCK });
 	fd_cleanup(&entry->lock_fd);
+	fd_cleanup(&entry->dir_fd);
 }

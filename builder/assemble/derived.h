@@ -7,12 +7,12 @@
 
 struct derived {
 	const char *dir, *staging;
-	int lock_fd;
+	int lock_fd, dir_fd;
 	bool staged;
 	struct timespec sealed; /* a file whose inode has not changed since then is known to be intact */
 };
 
-#define DERIVED_INIT ((struct derived){ .lock_fd = -1 })
+#define DERIVED_INIT ((struct derived){ .lock_fd = -1, .dir_fd = -1 })
 
 struct derived_file {
 	uint64_t size;
@@ -25,7 +25,8 @@ MUST_CHECK int derived_claim(struct derived *entry, struct arena *arena, const s
 			     const char *key, struct error *err);
 /* False if the entry is absent or its index damaged. */
 bool derived_read_index(struct span *index, struct arena *arena, struct derived *entry);
-bool derived_file_is_intact(const struct derived *entry, const char *path, struct derived_file expected,
+/* After derived_read_index. */
+bool derived_file_is_intact(const struct derived *entry, const char *name, struct derived_file expected,
 			    struct stat *status);
 /* Makes an empty `staging` folder, which the cleanup removes unless it was committed. */
 MUST_CHECK int derived_begin(struct derived *entry, struct error *err);

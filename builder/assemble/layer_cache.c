@@ -149,7 +149,7 @@ static bool load_layer(struct layer_digests *out, struct arena *arena, struct de
 		return false;
 	memcpy(out, index.data, sizeof(*out));
 	struct stat status;
-	if (derived_file_is_intact(kept, path, (struct derived_file){ out->size, out->crc32, BLOB_MODE }, &status))
+	if (derived_file_is_intact(kept, BLOB_NAME, (struct derived_file){ out->size, out->crc32, BLOB_MODE }, &status))
 		return true;
 	log_warning("the cache's layer '%s' was changed, perhaps through an image that shares it; writing it again",
 		    path);

@@ -91,8 +91,10 @@ static struct node *walk_from(struct walk *walk, struct node *node, struct span 
 		node = tree_child(walk->tree, dir, name);
 		if (node && node->facts.type == ENTRY_SYMLINK)
 			node = ++walk->links > MAX_SYMLINKS ? NULL : walk_from(walk, dir, span_of(node->facts.link));
-		if (walk->make_dirs && (!node || node->facts.type != ENTRY_DIR))
-			node = attach(walk->tree, dir, name, &implied_dir);
+		if (walk->make_dirs && (!node || node->facts.type != ENTRY_DIR)) {
+			walk->tree->overlong |= strlen(dir->facts.path) > UNIT_MAX_PATH;
+			node = walk->tree->overlong ? NULL : attach(walk->tree, dir, name, &implied_dir);
+		}
 	}
 	return node;
 }
@@ -174,6 +176,8 @@ static void place(struct merged_tree *tree, struct part *part, const struct node
 	if (!name.len)
 		return;
 	struct node *dir = walk_to(tree, parent_path(model->facts.path), true);
+	if (!dir)
+		return;
 	struct node *old = tree_child(tree, dir, name), *node = NULL;
 	if (old && model->facts.type == ENTRY_DIR)
 		node = reuse_dir(tree, old, model, precedence);
@@ -249,6 +253,9 @@ int tree_merge(struct part **out, struct merged_tree *tree, const struct unit *u
 		model.unit = unit;
 		model.entry = entry;
 		place(tree, part, &model, is_layer ? AS_REPLACEMENT : AS_PACKAGE);
+		if (tree->overlong)
+			return error_set(err, ERR_INTEGRITY, "through symlinks, '%.300s' is nested too deeply",
+					 entry->item.path);
 		if (tree->paths.len > TREE_MAX_NODES)
 			return error_set(err, ERR_INTEGRITY, "the image would have more than the limit of %d paths",
 					 TREE_MAX_NODES);

@@ -36,6 +36,7 @@ struct merged_tree {
 	struct node root;
 	VEC(struct part *) parts;
 	struct part generated;
+	bool overlong; /* symlinks have led a path past UNIT_MAX_PATH */
 };
 
 struct merged_tree *tree_new(struct arena *arena);

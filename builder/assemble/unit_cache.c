@@ -3,6 +3,7 @@
 #include "builder/assemble/derived.h"
 #include "common/digest.h"
 #include "common/log.h"
+#include "common/path.h"
 #include "common/product.h"
 
 /* Raise it when the index changes, or what any unpacker makes of a package. */
@@ -83,7 +84,7 @@ static bool check_file(ino_t *inode, struct unit *unit, const struct unit_entry 
 {
 	struct derived_file expected = { entry->item.size, entry->crc32, unit_host_mode(&entry->item) };
 	struct stat status;
-	if (!derived_file_is_intact(kept, unit_file_path(unit, entry).text, expected, &status)) {
+	if (!derived_file_is_intact(kept, path_base(unit_file_path(unit, entry).text), expected, &status)) {
 		log_warning("the cache's copy of '%s' was changed, perhaps through a rootfs that shares it; "
 			    "unpacking %s again",
 			    entry->item.path, unit->name);

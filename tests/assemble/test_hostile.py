@@ -1,6 +1,5 @@
 """A package cannot reach outside its tree, show two contents, or exhaust the machine."""
 
-import resource
 import struct
 import warnings
 import zipfile
@@ -10,6 +9,7 @@ import pytest
 from support.debs import Deb, Link, write_tiny_base
 from support.images import Project, noise
 from support.server import Server
+from support.untrusted import cap_memory
 from support.wheels import make_wheel
 
 INTEGRITY = 4
@@ -122,12 +122,6 @@ def test_a_stream_padded_with_empty_blocks_does_not_swell_the_layer(project):
     project.index.publish("web", wheel)
     output = project.build(packages=["web"]).check()
     assert (output.site / "web/data").read_bytes() == SHOWN and max(output.layers.values()) < 4_000_000
-
-
-def cap_memory(envbuild):
-    if b"__asan_init" in envbuild.binary.read_bytes() or b"__tsan_init" in envbuild.binary.read_bytes():
-        return {}
-    return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_DATA, (256 << 20, 256 << 20))}
 
 
 def test_a_bomb_is_refused_by_its_stated_size(project, envbuild):

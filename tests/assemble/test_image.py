@@ -102,13 +102,18 @@ def test_a_version_bump_changes_one_large_layer(project):
     assert generated < 100_000 and 8 << 20 < bumped < 12 << 20
 
 
-def test_many_large_packages_stay_under_64_layers(project):
-    names = [f"large{number}" for number in range(45)] + [f"small{number}" for number in range(60)]
-    for name in names:
-        project.index.add(name, files={f"{name}/data": bytes(16 << 20 if "large" in name else 1)})
-    layers = project.build(packages=names).layers
-    shutil.rmtree(project.folder)
-    assert 50 < len(layers) < 64
+def test_many_large_packages_stay_under_64_layers(envbuild, tmp_path):
+    def large(name):
+        """Hard links count towards a package's size, and cost the test nothing."""
+        links = {f"/{name}/{number}": Link(f"/{name}/data", hard=True) for number in range(64)}
+        return Deb(name, files={f"/{name}/data": bytes(256 << 10), **links})
+
+    debs = [large(f"large{number}") for number in range(60)]
+    project = Project(envbuild, write_tiny_base(tmp_path / "apt", debs))
+    wheels = [f"small{number}" for number in range(40)]
+    for name in wheels:
+        project.index.add(name)
+    assert 55 < len(project.build(packages=wheels, system=[deb.name for deb in debs]).layers) < 64
 
 
 def test_the_manifests_settings_reach_the_configuration(project):
