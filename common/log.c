@@ -34,8 +34,8 @@ void log_set_quiet(bool quiet)
 
 bool log_wants_colour(int fd)
 {
-	const char *no_colour = getenv("NO_COLOR");
-	return isatty(fd) && !(no_colour && *no_colour) && !str_is(getenv("TERM"), "dumb");
+
+	return isatty(fd) && !str_unless_empty(getenv("NO_COLOR")) && !str_is(getenv("TERM"), "dumb");
 }
 
 const char *format_size(struct arena *arena, uint64_t bytes)

@@ -206,11 +206,6 @@ const char *process_find_program(struct arena *arena, const char *name, const ch
 	return NULL;
 }
 
-static void close_staged_program(void *fd)
-{
-	fd_cleanup(fd);
-}
-
 int process_stage_program(const char **path, struct arena *arena, const char *name, struct span image,
 			  struct error *err)
 {
@@ -218,11 +213,10 @@ int process_stage_program(const char **path, struct arena *arena, const char *na
 	if (writable < 0)
 		return -1;
 	/* Some kernels refuse to run a file that is open for writing. This descriptor is inherited on purpose. */
-	int *fd = arena_new(arena, int);
-	*fd = open(arena_printf(arena, "/proc/self/fd/%d", writable), O_RDONLY);
-	if (*fd < 0)
+	int fd = open(arena_printf(arena, "/proc/self/fd/%d", writable), O_RDONLY);
+	if (fd < 0)
 		return error_sys(err, ERR_HOST, "cannot stage '%s' through /proc", name);
-	arena_defer(arena, close_staged_program, fd);
-	*path = arena_printf(arena, "/proc/self/fd/%d", *fd);
+	arena_defer_close(arena, fd);
+	*path = arena_printf(arena, "/proc/self/fd/%d", fd);
 	return 0;
 }

@@ -83,13 +83,7 @@ static int run_checks(struct verification *verification, const struct arguments 
 
 static int print_report(const struct report *report, const struct arguments *arguments, struct error *err)
 {
-	AUTO(buf) struct buf text = BUF_INIT;
-	if (option_given(arguments, "json")) {
-		json_print(json_keep(report->arena, report_to_json(report)));
-	} else {
-		report_write_text(&text, report, log_wants_colour(STDOUT_FILENO));
-		fputs(buf_str(&text), stdout);
-	}
+	report_print(report, option_given(arguments, "json"));
 	const char *junit_path = option_value(arguments, "junit");
 	if (!junit_path)
 		return 0;

@@ -51,11 +51,6 @@ static const struct text_field package_fields[] = {
 	{ 0 },
 };
 
-const char *package_kind_name(enum package_kind kind)
-{
-	return kind_names[kind];
-}
-
 const char *package_role_name(enum package_role role)
 {
 	return role_names[role];
@@ -78,7 +73,7 @@ static json_t *package_to_json(const struct locked_package *package)
 	write_texts(json, package, package_fields);
 	if (package->size)
 		json_object_set_new(json, "size", json_integer(package->size));
-	json_set_str(json, "kind", package_kind_name(package->kind));
+	json_set_str(json, "kind", kind_names[package->kind]);
 	json_set_str(json, "role", package_role_name(package->role));
 	json_set_pairs(json, "details", &package->details);
 	return json;

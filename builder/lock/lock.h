@@ -62,5 +62,4 @@ MUST_CHECK int lock_hash_local(const char **sha256, struct arena *arena, const c
 MUST_CHECK int lock_list_local(struct strlist *out, struct arena *arena, const char *dir, struct error *err);
 
 /* As a lock spells them: "wheel", "base". */
-const char *package_kind_name(enum package_kind kind);
 const char *package_role_name(enum package_role role);

@@ -4,6 +4,7 @@
 #include "common/log.h"
 #include "common/project_name.h"
 #include "common/staged.h"
+#include "common/wording.h"
 #include "verify/overrides.h"
 
 enum { DEFAULT_MAX_MEGABYTES = 1000 };
@@ -52,10 +53,10 @@ static const char *summary_path(struct arena *arena, const char *bundle_path)
 	return path;
 }
 
-static void print_contents(const struct bundle *bundle, const char *path, const char *summary)
+static void print_contents(struct arena *arena, const struct bundle *bundle, const char *path, const char *summary)
 {
-	print_text("%s holds a manifest%s for %zu packages, and a report (%s).\n", path,
-		   bundle->lock ? " and a lock" : "", bundle->manifest.packages.len,
+	print_text("%s holds a manifest%s for %s, and a report (%s).\n", path, bundle->lock ? " and a lock" : "",
+		   wording_count(arena, bundle->manifest.packages.len, "package"),
 		   verdict_name(report_verdict(&bundle->report)));
 	if (bundle->command.argv.len)
 		print_text("  packed    the command (exit status %d) and its output\n", bundle->command.status);
@@ -87,7 +88,7 @@ static int run_capture(struct invocation *invocation, struct error *err)
 	if (bundle_save(&bundle, path, err) < 0 || file_replace(summary, buf_span(&text), err) < 0)
 		return -1;
 	if (!invocation->settings.json) {
-		print_contents(&bundle, path, summary);
+		print_contents(arena, &bundle, path, summary);
 		return 0;
 	}
 	AUTO(json) json_t *result = report_to_json(&bundle.report);

@@ -151,8 +151,7 @@ static int add_devices(const struct injection *injection, const struct host_driv
 /* Last, so that whatever the image puts first, even a stub, loads here as it would under Docker. */
 static void append_to_search_path(const struct injection *injection, const char *variable, const char *folder)
 {
-	struct strlist folders =
-		strlist_split(injection->arena, pairs_get(&injection->container->env, variable) ?: "", ":");
+	struct strlist folders = strlist_split(injection->arena, pairs_get(&injection->container->env, variable), ":");
 	if (strlist_add_once(injection->arena, &folders, folder))
 		pairs_set(injection->arena, &injection->container->env, variable,
 			  strlist_join(injection->arena, &folders, ":"));

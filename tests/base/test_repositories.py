@@ -7,6 +7,7 @@ from email.utils import formatdate
 
 import pytest
 from support.debs import Deb, tiny_packages, write_suite
+from support.programs import need
 from support.server import Server
 
 DAY = 86400
@@ -32,8 +33,7 @@ class Signer:
 
 @pytest.fixture(scope="module")
 def signers(tmp_path_factory):
-    if not shutil.which("gpg"):
-        pytest.skip("gpg is not installed")
+    need("gpg")
     home = tmp_path_factory.mktemp("gpg")
     yield Signer(home, "archive"), Signer(home, "stranger")
     subprocess.run(["gpgconf", "--homedir", home, "--kill", "gpg-agent"], check=True)

@@ -3,10 +3,10 @@
 import hashlib
 import os
 import ssl
-import subprocess
 
 import pytest
 from support.debs import Deb, Folder, Link, program, write_runnable_base, write_tiny_base
+from support.programs import run
 
 
 @pytest.fixture
@@ -17,10 +17,6 @@ def build_with(workspace, tmp_path):
         return workspace.rootfs
 
     return build
-
-
-def output_of(*command):
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
 def test_usr_is_merged(build_with):
@@ -38,9 +34,9 @@ def test_dpkg_reads_its_database(build_with):
     rootfs = build_with(Deb("tool", "2:1.0-1", files, {"Multi-Arch": "same"}, scripts))
     query = ("dpkg-query", f"--admindir={rootfs}/var/lib/dpkg")
     conffile = hashlib.md5(b"setting\n").hexdigest()
-    shown = output_of(*query, "-W", "-f=${Version}|${Status}|${Conffiles}", "tool")
+    shown = run(*query, "-W", "-f=${Version}|${Status}|${Conffiles}", "tool")
     assert shown == f"2:1.0-1|install ok installed| /etc/tool.conf {conffile}"
-    assert output_of(*query, "-L", "tool").split() == ["/.", "/etc/tool.conf", "/lib/libtool.so"]
+    assert run(*query, "-L", "tool").split() == ["/.", "/etc/tool.conf", "/lib/libtool.so"]
     assert (rootfs / "var/lib/dpkg/triggers/mine").read_text().startswith("tool:a")
     assert (rootfs / "var/lib/dpkg/triggers/File").read_text().endswith("64/noawait\n")
 
@@ -60,7 +56,7 @@ def test_alternatives_are_read_from_scripts_that_never_run(build_with, tmp_path)
     rootfs = build_with(editor("ed", -100), editor("nano", 40), editor("pico", 9))
     assert sorted(os.listdir(rootfs / "etc/alternatives")) == ["c++", "cc", "editor", "view"]
     assert os.readlink(rootfs / "usr/bin/view") == "/etc/alternatives/view"
-    query = output_of("update-alternatives", "--root", rootfs, "--query", "editor")
+    query = run("update-alternatives", "--root", rootfs, "--query", "editor")
     assert "Value: /usr/bin/nano" in query and "Priority: 40" in query and " view /usr/bin/view" in query
     assert not (tmp_path / "ran").exists()
 
@@ -68,11 +64,11 @@ def test_alternatives_are_read_from_scripts_that_never_run(build_with, tmp_path)
 def test_certificates_are_bundled_and_hashed(build_with, tmp_path):
     pem = tmp_path / "root.pem"
     request = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=Test -keyout".split()
-    output_of(*request, tmp_path / "root.key", "-out", pem)
+    run(*request, tmp_path / "root.key", "-out", pem)
     files = {f"/usr/share/ca-certificates/mozilla/{name}.crt": pem.read_text().strip() for name in "AB"}
     certs = build_with(Deb("ca-certificates", files=files)) / "etc/ssl/certs"
     assert ssl.create_default_context(cafile=certs / "ca-certificates.crt").cert_store_stats()["x509_ca"] == 1
-    subject = output_of("openssl", "x509", "-noout", "-subject_hash", "-in", pem).strip()
+    subject = run("openssl", "x509", "-noout", "-subject_hash", "-in", pem).strip()
     assert [os.readlink(certs / f"{subject}.{number}") for number in (0, 1)] == ["A.pem", "B.pem"]
 
 
@@ -113,7 +109,7 @@ def test_a_file_that_is_no_deb_is_named(workspace, tmp_path, monkeypatch):
 
 def library(tmp_path, soname=None):
     flags = [f"-Wl,-soname,{soname}"] if soname else []
-    output_of("gcc", "-shared", "-nostdlib", "-x", "c", "/dev/null", "-o", tmp_path / "library", *flags)
+    run("gcc", "-shared", "-nostdlib", "-x", "c", "/dev/null", "-o", tmp_path / "library", *flags)
     return (tmp_path / "library").read_bytes()
 
 

@@ -6,6 +6,7 @@ import sys
 from collections import Counter
 
 import pytest
+from support.programs import run
 
 pytestmark = pytest.mark.real
 
@@ -21,17 +22,13 @@ def install(folder, *requirements):
     return folder
 
 
-def output(*command):
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
-
-
 @pytest.fixture(scope="module")
 def cuobjdump(tmp_path_factory):
     return next(install(tmp_path_factory.mktemp("tools") / "venv", "triton==3.6.0").glob("**/bin/cuobjdump"))
 
 
 def cubins_with_functions(cuobjdump, library):
-    blocks = output(cuobjdump, "--dump-resource-usage", library).split("Fatbin ")
+    blocks = run(cuobjdump, "--dump-resource-usage", library).split("Fatbin ")
     return Counter(
         re.search(r"arch = (\w+)", block)[1].rstrip("f")  # cuobjdump shows the family suffix only in some releases
         for block in blocks
@@ -50,7 +47,7 @@ def test_the_reader_agrees_with_cuobjdump(envbuild, tmp_path, cuobjdump, require
         for target in (target for target in counts if target.startswith("sm_")):
             cubins[target.rstrip("f")] += counts[target]
         assert cubins == cubins_with_functions(cuobjdump, library), library
-        listed = set(re.findall(r"sm_(\w+)\.ptx", output(cuobjdump, "--list-ptx", library)))
+        listed = set(re.findall(r"sm_(\w+)\.ptx", run(cuobjdump, "--list-ptx", library)))
         assert {target.removeprefix("compute_") for target in counts if target.startswith("compute_")} == listed
 
 
@@ -60,6 +57,6 @@ def test_triton_is_refused_exactly_where_its_ptxas_refuses(envbuild, tmp_path, r
     gpus = [row["gpu"] for row in envbuild("gpus", "--json").json]
     findings = envbuild("verify", venv, "--static", "--json", *(f"--gpu={gpu}" for gpu in gpus)).json["findings"]
     programs = sorted(venv.glob("**/nvidia/bin/ptxas*"))
-    known = [set(re.findall(r"'(sm_\d+)'", output(program, "--help"))) for program in programs]
+    known = [set(re.findall(r"'(sm_\d+)'", run(program, "--help"))) for program in programs]
     refused = {gpu for gpu in gpus if gpu not in known[-1 if int(gpu[3:]) >= 100 else 0]}
     assert {finding["gpu"] for finding in findings if finding["message"].startswith("Triton's ptxas")} == refused

@@ -1,15 +1,8 @@
 import json
 import os
-import subprocess
 
 import pytest
-from support.images import need
-
-
-def run(*command, **options):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+from support.programs import need, run
 
 
 @pytest.fixture(scope="module")

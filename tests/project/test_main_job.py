@@ -2,18 +2,12 @@
 
 import json
 import re
-import subprocess
 
 import pytest
-from support.images import need, snapshot
+from support.images import snapshot
+from support.programs import need, run
 
 pytestmark = pytest.mark.real
-
-
-def run(*command):
-    done = subprocess.run(list(map(str, command)), stdin=subprocess.DEVNULL, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 def test_the_readmes_manifest(envbuild, namespaces, tmp_path):

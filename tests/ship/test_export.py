@@ -1,12 +1,12 @@
 import json
-import subprocess
 import tarfile
 
 import pytest
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
-from support.images import need, snapshot
+from support.images import snapshot
 from support.layouts import tar_of, with_layers
+from support.programs import need, run
 from support.project import Project
 
 
@@ -20,12 +20,6 @@ def built(envbuild_in, runnable_base, tmp_path_factory):
         "image"
     ]
     return project
-
-
-def run(*command):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 import yaml
-from support.images import need
+from support.programs import need
 
 AWKWARD = 'it\'s "50%" of $HOME `id` ${{ x }} $(y)'
 

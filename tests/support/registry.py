@@ -2,13 +2,13 @@
 
 import contextlib
 import json
-import shutil
 import socket
 import subprocess
 import time
 import urllib.request
 
 import pytest
+from support.programs import need
 
 MANIFEST_TYPES = "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json"
 
@@ -33,8 +33,7 @@ def is_listening(port):
 
 @contextlib.contextmanager
 def running_registry(folder, **configuration):
-    if not shutil.which("docker-registry"):
-        pytest.skip("docker-registry is not installed")
+    need("docker-registry")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     folder.mkdir(parents=True, exist_ok=True)

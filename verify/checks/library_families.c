@@ -9,7 +9,6 @@
 #include "verify/checks/release.h"
 #include "verify/loader/symbols.h"
 #include "verify/model.h"
-#include <fnmatch.h>
 
 EMBED(built_in_families, "data/families.txt")
 
@@ -33,9 +32,8 @@ static const char *family_of(struct arena *arena, const char *soname)
 	const char *stem = library_stem(arena, soname);
 	vec_each (row, table_get("families.txt", built_in_families(), FAMILY_COLUMNS)) {
 		struct strlist members = strlist_split(arena, row->items[FAMILY_MEMBERS], ",");
-		vec_each (member, &members)
-			if (fnmatch(*member, stem, 0) == 0)
-				return row->items[FAMILY_NAME];
+		if (strlist_matches(&members, stem))
+			return row->items[FAMILY_NAME];
 	}
 	return NULL;
 }

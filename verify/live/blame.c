@@ -1,4 +1,5 @@
 #include "verify/live/blame.h"
+#include "common/wording.h"
 #include "verify/live/failure.h"
 
 enum { NCCL_REMOTE_ERROR = 6, MOST_NAMED = 8 };
@@ -63,14 +64,6 @@ static bool lost_a_verifier(const struct live *live)
 	return live->cluster.launch.rank != 0;
 }
 
-static const char *join_some(struct arena *arena, struct strlist names)
-{
-	size_t more = names.len > MOST_NAMED ? names.len - MOST_NAMED : 0;
-	names.len -= more;
-	const char *text = strlist_join(arena, &names, ", ");
-	return more ? arena_printf(arena, "%s and %zu more", text, more) : text;
-}
-
 static void report_suspects(struct live *live, const json_t *outcomes, const json_t *worst,
 			    const struct object *library)
 {
@@ -88,10 +81,10 @@ static void report_suspects(struct live *live, const json_t *outcomes, const jso
 	struct finding finding = {
 		.code = "nccl-failed",
 		.file = library ? library->path : NULL,
-		.node = nodes.len ? join_some(live->arena, nodes) : NULL,
+		.node = nodes.len ? wording_some(live->arena, &nodes, MOST_NAMED) : NULL,
 		.sm = (int)json_get_int(worst, "sm"),
 		.message = arena_printf(live->arena, "Of %zu NCCL ranks, %s %s", json_array_size(outcomes),
-					join_some(live->arena, ranks), what),
+					wording_some(live->arena, &ranks, MOST_NAMED), what),
 		.fix = suspicion_of(worst) <= FROZEN ? "look in that node's `dmesg` for the OOM killer and Xid errors"
 						     : "check NCCL_SOCKET_IFNAME, NCCL_IB_HCA and the firewall; "
 						       "`ENVBUILD_DEBUG=1 envbuild-verify` shows NCCL's log",

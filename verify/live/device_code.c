@@ -1,4 +1,5 @@
 /* Loads each extension's device code on each kind of GPU, which an import alone does not. */
+#include "common/wording.h"
 #include "verify/fatbin/fatbin.h"
 #include "verify/live/checks.h"
 #include "verify/live/failure.h"
@@ -102,7 +103,7 @@ static int run(struct verification *verification, struct error *err)
 		json_set_str(entry, "file", ((const struct object *)(*job)->subject)->path);
 		json_array_append_new(objects, entry);
 	}
-	const char *summary = arena_printf(live->arena, "%zu object%s", count, count == 1 ? "" : "s");
+	const char *summary = wording_count(live->arena, count, "object");
 	json_object_set_new(live_describe_check(live, summary), "objects", objects);
 	return 0;
 }

@@ -54,18 +54,10 @@ static const struct cause causes[] = {
 	{ "host-problem", CAUSE_ANY_GPU, "upgrade the host's driver", { "driver version is insufficient" } },
 };
 
-static bool shows_any(const char *evidence, const char *const *signs)
-{
-	for (; *signs; signs++)
-		if (strstr(evidence, *signs))
-			return true;
-	return false;
-}
-
 static const struct cause *find_cause(const char *evidence)
 {
 	for (const struct cause *cause = causes; cause < causes + ARRAY_SIZE(causes); cause++)
-		if (shows_any(evidence, cause->signs))
+		if (str_contains_any(evidence, cause->signs))
 			return cause;
 	return NULL;
 }
@@ -89,14 +81,14 @@ bool failure_is_for_want_of_gpu(const char *evidence)
 		"Unable to initialize backend 'cuda'",
 		NULL,
 	};
-	return shows_any(evidence, signs);
+	return str_contains_any(evidence, signs);
 }
 
 bool failure_is_a_second_copy(const char *evidence)
 {
 	static const char *const signs[] = { "ALREADY_EXISTS: Op with name", "Only a single TORCH_LIBRARY",
 					     "multiple times. Each overload", "is already registered", NULL };
-	return shows_any(evidence, signs);
+	return str_contains_any(evidence, signs);
 }
 
 bool failure_recognise(const struct live *live, struct finding *finding, const char *evidence)

@@ -3,6 +3,7 @@
 #include "common/file.h"
 #include "common/log.h"
 #include "common/path.h"
+#include "common/wording.h"
 #include "verify/live/checks.h"
 #include "verify/live/failure.h"
 #include "verify/live/frameworks.h"
@@ -210,8 +211,8 @@ static void describe_host(struct live *live, const json_t *facts)
 		json_object_set_new(entry, "memory-bytes", json_integer((json_int_t)gpu->memory));
 		json_array_append_new(gpus, entry);
 	}
-	json_t *details = live_describe_check(live, arena_printf(live->arena, "%zu GPU%s, driver %s for CUDA %s",
-								 live->gpus.len, live->gpus.len == 1 ? "" : "s",
+	json_t *details = live_describe_check(live, arena_printf(live->arena, "%s, driver %s for CUDA %s",
+								 wording_count(live->arena, live->gpus.len, "GPU"),
 								 driver ?: "of unknown version", cuda));
 	json_set_str(details, "driver", driver);
 	json_set_str(details, "cuda", cuda);

@@ -50,7 +50,7 @@ void job_add_argument(struct live *live, struct job *job, const char *format, ..
 
 void job_confine_to_gpu(struct live *live, struct job *job, const struct live_gpu *gpu)
 {
-	struct strlist visible = strlist_split(live->arena, pairs_get(&live->env, "CUDA_VISIBLE_DEVICES") ?: "", ",");
+	struct strlist visible = strlist_split(live->arena, pairs_get(&live->env, "CUDA_VISIBLE_DEVICES"), ",");
 	job->gpu = gpu;
 	pairs_set(live->arena, &job->env, "CUDA_VISIBLE_DEVICES",
 		  (size_t)gpu->index < visible.len ? visible.items[gpu->index]

@@ -57,8 +57,7 @@ static const struct scheduler schedulers[] = {
 
 static const char *variable(const struct pairs *env, const char *name)
 {
-	const char *value = pairs_get(env, name);
-	return value && *value ? value : NULL;
+	return str_unless_empty(pairs_get(env, name));
 }
 
 static const struct scheduler *find_scheduler(const struct pairs *env)

@@ -2,7 +2,8 @@
 #include "verify/report/report.h"
 #include <math.h>
 
-enum { REPORT_SCHEMA = 1 };
+/* A report may come from a stranger, and each of its checks is compared with all others. */
+enum { REPORT_SCHEMA = 1, MAX_CHECKS = 1000 };
 
 #define MILLISECONDS_PER_SECOND 1000.0
 
@@ -77,6 +78,8 @@ json_t *report_to_json(const struct report *report)
 
 static int read_check(struct report *report, const json_t *json, struct error *err)
 {
+	if (report->checks.len >= MAX_CHECKS)
+		return error_set(err, ERR_INPUT, "it has more than the limit of %d checks", MAX_CHECKS);
 	const char *name = json_get_str(json, "name");
 	for (enum check_status status = CHECK_PASSED; name && status <= CHECK_NOT_APPLICABLE; status++) {
 		if (!str_is(json_get_str(json, "status"), check_status_name(status)))
