@@ -2,6 +2,7 @@
 #include "builder/extensions/built_wheels.h"
 #include "builder/extensions/extensions.h"
 #include "builder/sources/source.h"
+#include "common/file.h"
 #include "common/parallel.h"
 
 struct gathering {
@@ -17,10 +18,15 @@ static int copy_package(void *context, size_t index, struct error *err)
 	const struct locked_package *package = &gathering->lock->packages.items[index];
 	AUTO(arena) struct arena arena = ARENA_INIT;
 	struct blob ours, theirs;
-	if (!store_find(&theirs, &arena, &gathering->destination, package->sha256) &&
-	    (source_fetch(&ours, &arena, gathering->builder, gathering->lock, package, err) < 0 ||
-	     store_import(&theirs, &arena, &gathering->destination, ours.path, ours.sha256, err) < 0))
-		return -1;
+	if (!store_find(&theirs, &arena, &gathering->destination, package->sha256)) {
+		if (source_fetch(&ours, &arena, gathering->builder, gathering->lock, package, err) < 0)
+			return -1;
+		/* A folder of source code travels with its manifest. */
+		if (dir_exists(ours.path))
+			return 0;
+		if (store_import(&theirs, &arena, &gathering->destination, ours.path, ours.sha256, err) < 0)
+			return -1;
+	}
 	gathering->bytes += theirs.size;
 	return 0;
 }

@@ -206,3 +206,13 @@ def test_a_git_source_is_locked_by_commit(build, workspace, envbuild, tmp_path):
     assert "no branch, tag or commit 'absent'" in missing.stderr
     workspace.lock({**keys, "extensions": [f"git+{repository.as_uri()}@{first[:8]}#subdirectory=python"]})
     assert first in str(workspace.locked)
+
+
+def test_fetch_carries_the_wheels_built_from_source(build, workspace, envbuild, tmp_path):
+    build.index.add_sdist("plain", files=project_files(name="plain"))
+    write_project(tmp_path / "ours")
+    keys = {**build.base.keys(pypi=build.index.url), "extensions": ["./ours"], "packages": ["plain"]}
+    digest = workspace.build(keys).json["image"]
+    envbuild("fetch", workspace.manifest.with_suffix(".lock"), "--to", "carried")
+    # The back end puts random bytes into each wheel, so only a carried one gives the same image.
+    assert workspace.build(keys, "--offline", "--cache", "carried").json["image"] == digest
