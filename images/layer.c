@@ -1,6 +1,7 @@
 /* Threads make pieces side by side, then take turns, in order, at the two running hashes and at the file. */
 #include "common/file.h"
 #include "common/parallel.h"
+#include "common/processors.h"
 #include "images/layer_piece.h"
 #include <endian.h>
 #include <libdeflate.h>
@@ -63,8 +64,16 @@ static int give_up(struct writer *writer)
 	return -1;
 }
 
+static void hash_plain(struct writer *writer, struct span plain)
+{
+	AUTO(processor) struct processor processor = processor_take();
+	hasher_add(&writer->plain_hash, plain.data, plain.len);
+	writer->plain_crc32 = libdeflate_crc32(writer->plain_crc32, plain.data, plain.len);
+}
+
 static int emit(struct writer *writer, const void *data, size_t len, struct error *err)
 {
+	AUTO(processor) struct processor processor = processor_take();
 	hasher_add(&writer->packed_hash, data, len);
 	writer->result.crc32 = libdeflate_crc32(writer->result.crc32, data, len);
 	writer->result.size += len;
@@ -81,8 +90,7 @@ static int write_pieces(void *context, size_t thread, struct error *err)
 
 		if (!await_turn(writer, STAGE_PLAIN, index))
 			break;
-		hasher_add(&writer->plain_hash, piece.plain.data, piece.plain.len);
-		writer->plain_crc32 = libdeflate_crc32(writer->plain_crc32, piece.plain.data, piece.plain.len);
+		hash_plain(writer, buf_span(&piece.plain));
 		end_turn(writer, STAGE_PLAIN);
 
 		if (!await_turn(writer, STAGE_PACKED, index))

@@ -1,4 +1,5 @@
 #include "images/layer_piece.h"
+#include "common/processors.h"
 #include "images/tar.h"
 #include <fcntl.h>
 #include <sys/param.h>
@@ -163,6 +164,7 @@ static void add_header(struct piece *piece, struct range window, const struct la
 int piece_make(struct piece *piece, const struct tar_plan *plan, uint64_t start, struct error *err)
 {
 	struct range window = { start, MIN(start + PIECE_SIZE, plan->size) };
+	AUTO(processor) struct processor processor = processor_take();
 	size_t packed_up_to = 0;
 	buf_resize(&piece->plain, 0);
 	buf_resize(&piece->packed, 0);

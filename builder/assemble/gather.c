@@ -5,6 +5,7 @@
 #include "builder/sources/source.h"
 #include "common/log.h"
 #include "common/parallel.h"
+#include "common/processors.h"
 #include <sys/param.h>
 
 enum {
@@ -30,6 +31,9 @@ static int fetch_and_unpack(struct unit *unit, void *context, struct error *err)
 	struct blob blob;
 	if (source_fetch(&blob, unit->arena, task->builder, task->lock, package, err) < 0)
 		return -1;
+	/* A wheel has threads of its own, which take their processors member by member. */
+	AUTO(processor)
+	struct processor processor = package->kind == KIND_WHEEL ? (struct processor){ 0 } : processor_take();
 	log_debug("unpacking %s", package->file);
 	if (unpacker_for(package->kind)->unpack(unit, task->lock, package, blob.path, err) < 0)
 		return error_wrap(err, "unpacking '%s'", package->file ? package->file : package->name);
@@ -122,6 +126,7 @@ static int run_tasks(const struct tasks *tasks, const struct assembly *assembly,
 
 int gather_and_merge(struct assembly *assembly, bool early_layers, struct error *err)
 {
+	processors_limit(assembly->builder->jobs);
 	struct tasks tasks = { 0 };
 	struct task model = { .builder = assembly->builder, .lock = assembly->lock, .early_layer = early_layers };
 	add_tasks(&tasks, assembly->arena, &model, true);

@@ -5,6 +5,7 @@
 #include "common/dotted.h"
 #include "common/parallel.h"
 #include "common/path.h"
+#include "common/processors.h"
 #include <sys/param.h>
 #include <sys/stat.h>
 
@@ -135,6 +136,7 @@ static int extract_member(void *context, size_t index, struct error *err)
 	const struct extraction *extraction = context;
 	const struct wheel *wheel = extraction->wheel;
 	struct unit_entry *entry = extraction->queue.items[index];
+	AUTO(processor) struct processor processor = processor_take();
 	AUTO(unit_writer) struct unit_writer writer = UNIT_WRITER_INIT;
 	if (unit_writer_open(&writer, wheel->unit, entry, err) < 0 ||
 	    zip_extract_stream(&entry->stream, &wheel->zip, wheel->members.items[entry->number], unit_writer_add,
