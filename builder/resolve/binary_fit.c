@@ -198,6 +198,12 @@ static int try_move(struct fitting *fitting, const struct pairing *pairing, cons
 	return 0;
 }
 
+static const char *describe_misfit(struct arena *arena, const struct pairing *pairing)
+{
+	return arena_printf(arena, "for %s %s, %s %s %s", pairing->user.name, pairing->user.release->version.text,
+			    pairing->provider.name, pairing->provider.release->version.text, pairing->fit.reason);
+}
+
 /* Later moves may take the package further back, but not forward again. */
 static void record_move(struct fitting *fitting, const struct pairing *pairing, const struct selected *moved,
 			const char *version)
@@ -207,12 +213,16 @@ static void record_move(struct fitting *fitting, const struct pairing *pairing, 
 	struct request *request = request_copy(arena, fitting->request);
 	fitting->request = request;
 	demands_add(arena, &request->constraints, ASKER, "%s<=%s", moved->name, version_public_text(arena, version));
+	const char *symbol = pairing->fit.missing.items[0];
+	const char *evidence = strstr(pairing->fit.reason, symbol) ? "" : arena_printf(arena, " (missing: %s)", symbol);
 	strlist_add(arena, &fitting->notes,
-		    arena_printf(arena, "%s %s is the newest whose symbols fit %s %s: for %s %s, %s %s %s (%s)",
-				 moved->name, version, stayed->name, stayed->release->version.text, pairing->user.name,
-				 pairing->user.release->version.text, pairing->provider.name,
-				 pairing->provider.release->version.text, pairing->fit.reason,
-				 pairing->fit.missing.items[0]));
+		    arena_printf(arena, "%s %s is the newest whose symbols fit %s %s: %s%s", moved->name, version,
+				 stayed->name, stayed->release->version.text,
+				 moved == &pairing->user
+					 ? describe_misfit(arena, pairing)
+					 : arena_printf(arena, "%s %s", pairing->provider.release->version.text,
+							pairing->fit.reason),
+				 evidence));
 }
 
 /* These two return 1 if no release will do. */
@@ -271,9 +281,7 @@ static int move_user(struct fitting *fitting, const struct pairing *pairing, str
 
 static int mend(struct fitting *fitting, const struct pairing *pairing, struct error *err)
 {
-	const char *problem = arena_printf(fitting->arena, "for %s %s, %s %s %s", pairing->user.name,
-					   pairing->user.release->version.text, pairing->provider.name,
-					   pairing->provider.release->version.text, pairing->fit.reason);
+	const char *problem = describe_misfit(fitting->arena, pairing);
 	log_info("%s; looking for a release that fits", problem);
 	int result = pairing->provider_is_open ? move_provider(fitting, pairing, err) : 1;
 	if (result > 0 && pairing->user_is_open)

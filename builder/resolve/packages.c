@@ -38,12 +38,14 @@ static int settle_cuda(struct stack *stack, const struct stack_search *search, s
 		stack->cuda = arena_printf(arena, "%s.0", wanted ?: "");
 		return cuda_check_request(arena, manifest, CUDA_FOR_COMPILING, err);
 	}
+	if (manifest->nccl && nvidia_narrow_to_nccl(&suitable, search, stack->selection.request, err) < 0)
+		return -1;
 	const struct lock *previous = search->resolution->options.previous;
-	stack->cuda = previous && previous->cuda && strlist_has(&suitable, previous->cuda) ? previous->cuda
-											   : suitable.items[0];
-	strlist_add(arena, &stack->notes,
-		    arena_printf(arena, "CUDA %s suits %s; set 'cuda' for another", stack->cuda,
-				 hardware_text(arena, manifest)));
+	if (previous && previous->cuda && strlist_has(&suitable, previous->cuda))
+		strlist_add(arena, &stack->cuda_choices, previous->cuda);
+	vec_each (cuda, &suitable)
+		strlist_add_once(arena, &stack->cuda_choices, *cuda);
+	stack->cuda = stack->cuda_choices.items[0];
 	return 0;
 }
 
@@ -126,6 +128,8 @@ int resolve_packages(struct resolution *resolution, struct error *err)
 	if (select_stack(&stack, &search, &request, err) < 0 ||
 	    binary_fit_settle(&stack, &search, &request, select_stack, err) < 0)
 		return -1;
+	vec_each (cuda, &stack.cuda_choices)
+		strlist_add(resolution->arena, &resolution->cuda_choices, arena_str(resolution->arena, *cuda));
 	return record_stack(&stack, &search, err);
 }
 

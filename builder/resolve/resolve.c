@@ -3,6 +3,27 @@
 #include "common/log.h"
 #include "common/project_name.h"
 
+/* Where the choice of CUDA is ours, the best release that the toolkit's source serves. */
+static int resolve_served_toolkit(struct resolution *resolution, struct error *err)
+{
+	struct lock *lock = resolution->lock;
+	const struct lock before = *lock;
+	const struct strlist *choices = &resolution->cuda_choices;
+	struct error latest = ERROR_INIT;
+	int result = resolve_toolkit(resolution, err);
+	latest.kind = err->kind;
+	for (size_t i = 1; i < choices->len && result < 0 && latest.kind == ERR_RESOLVE; i++) {
+		*lock = before;
+		lock->cuda = choices->items[i];
+		result = resolve_toolkit(resolution, &latest);
+	}
+	if (result == 0 && choices->len)
+		strlist_add(resolution->arena, &lock->notes,
+			    arena_printf(resolution->arena, "CUDA %s suits %s; set 'cuda' for another", lock->cuda,
+					 hardware_text(resolution->arena, resolution->builder->manifest)));
+	return result;
+}
+
 static const struct {
 	const char *name;
 	int (*run)(struct resolution *resolution, struct error *err);
@@ -10,7 +31,7 @@ static const struct {
 	{ "the base", resolve_base },
 	{ "Python", resolve_interpreter },
 	{ "the packages", resolve_packages },
-	{ "the toolkit", resolve_toolkit },
+	{ "the toolkit", resolve_served_toolkit },
 	{ "the build tools", resolve_build_tools },
 };
 

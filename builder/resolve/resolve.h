@@ -23,6 +23,7 @@ struct resolution {
 	struct resolve_options options; /* as_of already merged, after the base with the cooldown too */
 	struct lock *lock;
 	int64_t as_of_without_cooldown;
+	struct strlist cuda_choices; /* where nothing settles CUDA: the releases that would do, best first */
 };
 
 /* Sets base, base_date, glibc and gcc, and python and python_executable if the base's own serves. */

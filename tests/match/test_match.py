@@ -29,7 +29,8 @@ def extension(*symbols, needs=("libtorch.so",)):
 
 def add_torch(index, version, check, parse, cuda):
     files = {
-        "torch/__init__.py": "",
+        "torch/__init__.py": "from . import _C",
+        "torch/_C.so": bytes(Library(needs=["libtorch.so"], exports=["PyInit__C"], rpath="$ORIGIN/lib")),
         "torch/lib/libc10.so": bytes(Library("libc10.so", exports=[check])),
         "torch/lib/libtorch.so": bytes(Library("libtorch.so", needs=["libc10.so"], exports=[parse], rpath="$ORIGIN")),
     }
@@ -38,7 +39,7 @@ def add_torch(index, version, check, parse, cuda):
 
 
 def add_op(index, version, *symbols, requires=("torch",)):
-    files = {"op/__init__.py": "from . import _C", "op/_C.so": extension(*symbols)}
+    files = {"op/__init__.py": "import torch\nfrom . import _C", "op/_C.so": extension(*symbols)}
     return index.add("op", version, tag=NATIVE, files=files, requires=requires)
 
 

@@ -257,6 +257,26 @@ def test_other_frameworks(project, resolve, keys, cuda, expected):
     assert expected.items() <= project.locked().items()
 
 
+def test_a_free_choice_of_cuda_is_one_that_is_served(project, tmp_path):
+    project.index.add("nvidia-nccl-cu13", "2.28.9")
+    project.index.add("nvidia-nccl-cu12", "2.21.5")
+    for cuda in ("12.8", "13.0"):
+        runtime = nvidia("cuda-runtime", cuda)
+        project.index.add(runtime, f"{cuda}.1")
+        project.index.add("cuda-toolkit", f"{cuda}.0", requires=[f"{runtime}=={cuda}.1.*; extra == 'cudart'"])
+    keys = {"toolkit": {"parts": ["cudart"], "from": "pypi"}, "sources": sources(project, redist=tmp_path.as_uri())}
+    assert lock(project, **keys)["cuda"] == "13.0"
+    assert lock(project, nccl="2.21.5", **keys)["cuda"] == "12.8"
+
+
+def test_cupy_does_without_libraries_that_no_index_has(project, tmp_path):
+    project.index.add("cupy-cuda13x", "13.6.0")
+    for part in ("cuda-runtime", "cuda-nvrtc", "cublas", "cufft", "curand", "cusolver"):
+        project.index.add(nvidia(part, "13"), "13.0.1")
+    locked = lock(project, framework="cupy", cuda="13.0", sources=sources(project, redist=tmp_path.as_uri()))
+    assert "cupy-cuda13x may load nvidia-cusparse, which no index has" in locked["notes"]
+
+
 def test_a_major_that_the_release_lacks_is_refused(resolve):
     assert "0.6.2 has no extra 'cuda13'" in resolve(framework="jax==0.6.2", cuda="13.0", status=3)
     assert "2.20.0 is built for CUDA 12" in resolve(framework="tensorflow", cuda="13.0", status=3)

@@ -54,6 +54,29 @@ static const char *vet_release(void *context, struct arena *arena, const char *n
 	return major && major != flavour->major ? arena_printf(arena, "is built for CUDA %d", major) : NULL;
 }
 
+/* The package did not ask for these, so an index that lacks one is no reason to fail. */
+static int add_parts(struct stack *stack, struct request *request, const struct stack_search *search,
+		     const struct flavour *flavour, struct error *err)
+{
+	struct arena *arena = search->arena;
+	struct strlist lacking = { 0 };
+	vec_each (part, &flavour->parts) {
+		const char *name = nvidia_wheel_name(arena, *part, flavour->major);
+		const struct releases *releases;
+		if (catalog_releases(&releases, search->catalog, request, name, err) < 0)
+			return -1;
+		if (releases->len)
+			demands_add(arena, &request->wanted, flavour->package, "%s", name);
+		else
+			strlist_add(arena, &lacking, name);
+	}
+	if (lacking.len)
+		strlist_add(arena, &stack->notes,
+			    arena_printf(arena, "%s may load %s, which no index has", flavour->package,
+					 strlist_join(arena, &lacking, ", ")));
+	return 0;
+}
+
 static int try_major(struct stack *out, const struct stack_search *search, const struct request *base,
 		     const struct recipe *recipe, int major, struct error *err)
 {
@@ -66,15 +89,15 @@ static int try_major(struct stack *out, const struct stack_search *search, const
 		flavour->extra ? arena_printf(arena, "%s[%s]", flavour->package, flavour->extra) : flavour->package;
 	struct request *request = request_with_first(arena, base, name, search->manifest->framework_version);
 	request->vetting = (struct vetting){ vet_release, flavour };
-	vec_each (part, &flavour->parts)
-		demands_add(arena, &request->wanted, flavour->package, "%s", nvidia_wheel_name(arena, *part, major));
+	*out = (struct stack){ .package = flavour->package };
+	if (add_parts(out, request, search, flavour, err) < 0)
+		return -1;
 	vec_each (gpu, &search->manifest->gpus)
 		if (gpu->sm < OLDEST_SM_OF_NEW_CUDNN)
 			demands_add(arena, &request->constraints, gpu_label(arena, *gpu), "nvidia-cudnn-cu%d" OLD_CUDNN,
 				    major);
 	if (cuda && dotted_part_count(cuda) > 1 && nvidia_constrain_all(request, search, cuda, err) < 0)
 		return -1;
-	*out = (struct stack){ .package = flavour->package };
 	return selection_solve(&out->selection, arena, search->catalog, request, err);
 }
 

@@ -12,8 +12,9 @@ struct stack_search {
 /* A venv's packages, and what they amount to. */
 struct stack {
 	struct selection selection;
-	const char *package; /* the framework's, or NULL */
-	const char *cuda;    /* X.Y; NULL if the packages do not settle it */
+	const char *package;	     /* the framework's, or NULL */
+	const char *cuda;	     /* X.Y; NULL if the packages do not settle it */
+	struct strlist cuda_choices; /* as in struct resolution */
 	struct strlist notes;
 };
 

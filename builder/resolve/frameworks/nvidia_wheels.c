@@ -158,6 +158,27 @@ void nvidia_replace_nccl(struct request *request, struct arena *arena, const cha
 		demand_nccl(&request->replacements, arena, major, nccl);
 }
 
+int nvidia_narrow_to_nccl(struct strlist *cudas, const struct stack_search *search, const struct request *request,
+			  struct error *err)
+{
+	struct strlist kept = { 0 };
+	vec_each (cuda, cudas) {
+		int major = dotted_part(*cuda, 0);
+		if (major < FIRST_MAJOR_ON_PYPI || (kept.len && major != dotted_part(kept.items[0], 0)))
+			continue;
+		const struct releases *releases;
+		if (catalog_releases(&releases, search->catalog, request,
+				     arena_printf(search->arena, NCCL_WHEEL "%d", major), err) < 0)
+			return -1;
+		vec_each (release, releases)
+			if (!release->obstacle && dotted_within(release->version.text, search->manifest->nccl))
+				strlist_add_once(search->arena, &kept, *cuda);
+	}
+	if (kept.len)
+		*cudas = kept;
+	return 0;
+}
+
 static void note_replaced_pins(struct stack *stack, const struct stack_search *search, const struct selected *nccl)
 {
 	vec_each (selected, &stack->selection)

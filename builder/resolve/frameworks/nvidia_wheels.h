@@ -26,5 +26,8 @@ MUST_CHECK int nvidia_align(struct selection *selection, const struct stack_sear
 
 /* Makes the manifest's `nccl` stand in for every package's own requirement. */
 void nvidia_replace_nccl(struct request *request, struct arena *arena, const char *nccl);
+/* Narrows a list of CUDA releases to the first major for which the manifest's `nccl` is published, if there is one. */
+MUST_CHECK int nvidia_narrow_to_nccl(struct strlist *cudas, const struct stack_search *search,
+				     const struct request *request, struct error *err);
 /* Adds the manifest's `nccl` if no package brought it, and notes whose pin it replaced. */
 MUST_CHECK int nvidia_complete_nccl(struct stack *stack, const struct stack_search *search, struct error *err);

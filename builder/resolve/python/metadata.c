@@ -48,8 +48,8 @@ int metadata_parse(struct metadata *out, struct arena *arena, struct span text, 
 			out->version = arena_span(arena, value);
 		else if (span_is_nocase(key, "Requires-Python"))
 			out->requires_python = arena_span(arena, value);
-		else if (span_is_nocase(key, "Provides-Extra"))
-			strlist_add_once(arena, &out->extras, project_name_normalise(arena, value));
+		else if (span_is_nocase(key, "Provides-Extra") && extras_add(&out->extras, arena, value, err) < 0)
+			return -1;
 		else if (span_is_nocase(key, "Dynamic"))
 			dynamic |= span_is_nocase(value, "Requires-Dist");
 		else if (span_is_nocase(key, "Requires-Dist") && value.len &&

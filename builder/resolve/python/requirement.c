@@ -2,6 +2,16 @@
 #include "common/path.h"
 #include "common/url.h"
 
+enum { MOST_EXTRAS = 1000 };
+
+int extras_add(struct strlist *extras, struct arena *arena, struct span name, struct error *err)
+{
+	strlist_add_once(arena, extras, project_name_normalise(arena, name));
+	if (extras->len > MOST_EXTRAS)
+		return error_set(err, ERR_INPUT, "it has more than the limit of %d extras", MOST_EXTRAS);
+	return 0;
+}
+
 static int parse_extras(struct strlist *out, struct arena *arena, struct span list, struct error *err)
 {
 	for (struct span extra; span_next(&list, ',', &extra);) {
@@ -11,7 +21,8 @@ static int parse_extras(struct strlist *out, struct arena *arena, struct span li
 		if (!project_name_valid(extra))
 			return error_set(err, ERR_INPUT, "'" SPAN_FORMAT "' is not the name of an extra",
 					 SPAN_ARGS(extra));
-		strlist_add_once(arena, out, project_name_normalise(arena, extra));
+		if (extras_add(out, arena, extra, err) < 0)
+			return -1;
 	}
 	return 0;
 }

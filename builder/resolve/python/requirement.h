@@ -29,3 +29,5 @@ const char *location_file_name(struct arena *arena, const char *location);
 /* Whether its marker holds without an extra, or with any of these. */
 bool requirement_applies(const struct requirement *requirement, const struct python_target *target,
 			 const struct strlist *extras);
+/* Adds the normalised name once. Fails with ERR_INPUT past a limit far above real use. */
+MUST_CHECK int extras_add(struct strlist *extras, struct arena *arena, struct span name, struct error *err);

@@ -8,19 +8,18 @@ static bool is_blank_or_comment(struct span line)
 }
 
 /* The marker that a heading such as "fast:sys_platform == 'linux'" stands for. */
-static const char *heading_condition(struct source_project *project, struct arena *arena, struct span heading)
+static int read_heading(const char **condition, struct source_project *project, struct arena *arena,
+			struct span heading, struct error *err)
 {
 	struct span extra, marker;
 	span_cut(heading, ":", &extra, &marker);
 	struct strlist terms = { 0 };
 	if (marker.len)
 		strlist_add(arena, &terms, arena_printf(arena, "(" SPAN_FORMAT ")", SPAN_ARGS(marker)));
-	if (extra.len) {
-		const char *name = project_name_normalise(arena, extra);
-		strlist_add_once(arena, &project->metadata.extras, name);
-		strlist_add(arena, &terms, arena_printf(arena, "extra == '%s'", name));
-	}
-	return terms.len ? strlist_join(arena, &terms, " and ") : NULL;
+	if (extra.len)
+		strlist_add(arena, &terms, arena_printf(arena, "extra == '%s'", project_name_normalise(arena, extra)));
+	*condition = terms.len ? strlist_join(arena, &terms, " and ") : NULL;
+	return extra.len ? extras_add(&project->metadata.extras, arena, extra, err) : 0;
 }
 
 int setuptools_read_requires_txt(struct source_project *project, struct arena *arena, struct span text,
@@ -32,10 +31,12 @@ int setuptools_read_requires_txt(struct source_project *project, struct arena *a
 	const char *condition = NULL;
 	for (struct span line; span_next_line(&text, &line);) {
 		line = span_trim(line);
+		int result = 0;
 		if (span_ends(line, "]") && span_eat(&line, "["))
-			condition = heading_condition(project, arena, span_slice(line, 0, line.len - 1));
-		else if (!is_blank_or_comment(line) &&
-			 metadata_add_conditional(&project->metadata, arena, line, condition, err) < 0)
+			result = read_heading(&condition, project, arena, span_slice(line, 0, line.len - 1), err);
+		else if (!is_blank_or_comment(line))
+			result = metadata_add_conditional(&project->metadata, arena, line, condition, err);
+		if (result < 0)
 			return -1;
 	}
 	return 0;

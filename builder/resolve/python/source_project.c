@@ -92,8 +92,8 @@ static int read_project_table(struct source_project *project, struct arena *aren
 	const char *key;
 	json_object_foreach (extras, key, list) {
 		const char *extra = project_name_normalise(arena, span_of(key));
-		strlist_add_once(arena, &metadata->extras, extra);
-		if (add_listed(metadata, arena, extras, key, arena_printf(arena, "extra == '%s'", extra), err) < 0)
+		if (extras_add(&metadata->extras, arena, span_of(key), err) < 0 ||
+		    add_listed(metadata, arena, extras, key, arena_printf(arena, "extra == '%s'", extra), err) < 0)
 			return -1;
 	}
 	return 0;
