@@ -35,6 +35,14 @@ def test_how_much_a_conflict_matters(tree, path, first, second, expected):
     assert tree.summary() == [f"{severity} file-conflict" for severity in expected]
 
 
+def test_a_file_where_another_package_has_a_folder(tree):
+    tree.package("first", files={"shared": "text"})
+    (tree.root / SITE[1:] / "shared").unlink()
+    tree.package("second", files={"shared/core.py": "", "shared/more.py": ""})
+    (finding,) = tree.findings()
+    assert finding["message"] == "second 1.0 installs shared as a folder, and first 1.0 as a file."
+
+
 def cublas(tree, release):
     marked = {".rodata": release.encode()}
     return {

@@ -1,6 +1,7 @@
 """The import check, on real extension modules."""
 
 import json
+import subprocess
 
 import pytest
 from support.live import EXTENSION_SUFFIX, compile_extension, compile_library, finish, loading_package
@@ -125,3 +126,17 @@ def test_an_ignore_rule_does_not_excuse_a_package_that_cannot_be_imported(venv):
 def test_a_variant_that_its_package_did_not_choose_is_no_fault(venv):
     package(venv, "ours", init="", body='fputs("Only a single TORCH_LIBRARY can be used", stderr); abort()')
     assert venv.verify(gpus=0)["findings"] == []
+
+
+@pytest.mark.parametrize(("preloads", "severity"), [(True, "warning"), (False, "error")])
+def test_an_import_that_works_overrules_a_missing_library(venv, preloads, severity):
+    hidden = venv.folder / "libhidden.so.1"
+    module = venv.folder / "module.so"
+    compile_library(hidden, source="int hidden;")
+    module.write_bytes(compile_extension(venv.folder, "core"))
+    subprocess.run(["patchelf", "--add-needed", hidden.name, module], check=True)
+    preload = f"import ctypes\nctypes.CDLL({str(hidden)[::-1]!r}[::-1])\n" * preloads
+    files = {"ours/__init__.py": f"{preload}from . import core\n", f"ours/core{EXTENSION_SUFFIX}": module.read_bytes()}
+    venv.install("ours", files)
+    findings = venv.verify(status=int(not preloads), gpus=0)["findings"]
+    assert [(finding["code"], finding["severity"]) for finding in findings] == [("missing-library", severity)]

@@ -140,6 +140,45 @@ static void report_conflict(struct verification *verification, struct survey *su
 	report_add(verification->report, finding);
 }
 
+/* The package that lists, as a file, one of the folders above `*path`, which becomes that folder. */
+static const struct distribution *owner_of_folder(const struct survey *survey, struct span *path)
+{
+	for (const char *slash; (slash = memrchr(path->data, '/', path->len));) {
+		path->len = slash - path->data;
+		const struct distribution *owner = map_get_span(&survey->environment->owners, *path);
+		if (owner)
+			return owner;
+	}
+	return NULL;
+}
+
+static void report_file_against_folder(struct verification *verification, struct survey *survey,
+				       const struct distribution *package)
+{
+	struct arena *arena = verification->arena;
+	vec_each (path, &package->files) {
+		struct span folder = span_of(*path);
+		const struct distribution *other = owner_of_folder(survey, &folder);
+		const char *file = other ? arena_span(arena, folder) : NULL;
+		/* A record may list folders too, but gives a hash only for a file. */
+		if (!other || other == package || !claim_of(&survey->claims, other, file))
+			continue;
+		report_add(
+			verification->report,
+			(struct finding){
+				.code = "file-conflict",
+				.severity = is_stray(arena, package->site, *path) ? SEVERITY_WARNING : SEVERITY_ERROR,
+				.package = package->name,
+				.provider = other->name,
+				.file = file,
+				.message = arena_printf(arena, "%s installs %s as a folder, and %s as a file.",
+							advice_subject(arena, package, NULL), path_base(file),
+							advice_subject(arena, other, NULL)),
+				.fix = "Keep only one of them, and install it again." });
+		return;
+	}
+}
+
 static int run_file_conflicts(struct verification *verification, struct error *err)
 {
 	AUTO(arena) struct arena scratch = ARENA_INIT;
@@ -152,6 +191,7 @@ static int run_file_conflicts(struct verification *verification, struct error *e
 			if (owner && owner != package && !str_ends(*path, ".pyc"))
 				compare_claims(&survey, *path, owner, package);
 		}
+		report_file_against_folder(verification, &survey, package);
 	}
 	vec_each (conflict, &survey.conflicts)
 		report_conflict(verification, &survey, conflict);

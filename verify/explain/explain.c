@@ -35,7 +35,8 @@ static void skip_colour(struct span *rest)
 
 static bool awaits_symbol(const struct buf *text)
 {
-	return span_ends(buf_span(text), "symbol:") || span_ends(buf_span(text), "symbol: ");
+	struct span line = span_trim(buf_span(text));
+	return span_ends(line, "symbol:") || span_ends(line, ": undefined");
 }
 
 /* Undoes what terminals, JSON loggers and web pages do to a message. */
@@ -52,6 +53,8 @@ static struct span plain_text(struct arena *arena, struct span log)
 			skip_colour(&rest);
 		} else if (byte == '\\' && span_eat(&rest, "\\n")) {
 			buf_add_char(&text, '\n');
+		} else if (span_eat(&rest, "\u2018") || span_eat(&rest, "\u2019")) {
+			buf_add_char(&text, '\'');
 		} else if (byte == '\n' && awaits_symbol(&text)) {
 			buf_add_char(&text, ' '); /* the line was wrapped before the long name */
 			rest = span_trim(rest);

@@ -13,6 +13,7 @@ struct imports {
 	struct map messages; /* what went wrong -> the message of its finding */
 	size_t loaded;
 	struct strlist need_gpu;
+	struct strlist surprises; /* modules that loaded although the model said otherwise */
 };
 
 static bool has_finding(const struct live *live, const struct object *object)
@@ -132,14 +133,27 @@ static void report_failure(struct imports *imports, const json_t *event)
 	failure_add(live, finding, evidence);
 }
 
-/* The finding stands, as a lazily bound symbol fails only at its first call. But the reader should know. */
+/* A package can find its libraries in ways that its files do not show, and the real loader has the last word. */
+static bool is_disproved(const struct imports *imports, const struct finding *finding)
+{
+	vec_each (file, &finding->files)
+		if (!strlist_has(&imports->surprises, *file))
+			return false;
+	return str_is(finding->code, "missing-library") && strlist_has(&imports->surprises, finding->file);
+}
+
+/* Other findings stand, as a lazily bound symbol fails only at its first call. But the reader should know. */
 static void admit_disagreement(struct imports *imports, const char *file, json_t *disagreements)
 {
 	struct live *live = imports->live;
 	const struct object *object = map_get(&imports->objects, file);
 	if (!object || object->loadable)
 		return;
+	if (object->module)
+		strlist_add(live->arena, &imports->surprises, object->path);
 	vec_each (finding, &live->verification->report->findings) {
+		if (finding->severity == SEVERITY_ERROR && is_disproved(imports, finding))
+			finding->severity = SEVERITY_WARNING;
 		if (!finding_is_about_loading(finding) || !str_is(finding->file, file))
 			continue;
 		finding->message = arena_printf(live->arena, "%s In the live check, though, %s did load.",
