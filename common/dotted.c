@@ -34,6 +34,11 @@ int dotted_compare(const char *a, const char *b)
 	return 0;
 }
 
+int dotted_order(const void *a, const void *b)
+{
+	return dotted_compare(*(const char *const *)a, *(const char *const *)b);
+}
+
 int dotted_part(const char *version, int index)
 {
 	for (int i = 0; i < index; i++)

@@ -4,6 +4,8 @@
 
 /* Missing parts count as 0, so 13 equals 13.0. */
 int dotted_compare(const char *a, const char *b);
+/* The same, for sorting a list of strings. */
+int dotted_order(const void *a, const void *b);
 /* Part 0 is the major; a missing part is 0. */
 int dotted_part(const char *version, int index);
 int dotted_part_count(const char *version);

@@ -45,17 +45,12 @@ struct capability capability_of(int sm)
 	return (struct capability){ .sm = sm };
 }
 
-static int compare_versions(const void *a, const void *b)
-{
-	return dotted_compare(*(const char *const *)a, *(const char *const *)b);
-}
-
 static struct strlist sorted_first_column(struct arena *arena, const struct table *table)
 {
 	struct strlist versions = { 0 };
 	vec_each (row, table)
 		strlist_add_once(arena, &versions, row->items[0]);
-	vec_sort(&versions, compare_versions);
+	vec_sort(&versions, dotted_order);
 	return versions;
 }
 

@@ -2,6 +2,7 @@
 #include "builder/extensions/compile.h"
 #include "builder/extensions/plan.h"
 #include "builder/resolve/python/metadata.h"
+#include "builder/sources/pypi/project.h"
 #include "builder/sources/pypi/remote_wheel.h"
 #include "common/log.h"
 
@@ -15,7 +16,7 @@ static int check_requirements(struct arena *arena, const struct lock *lock, cons
 	if (zip_open_file(&zip, arena, path, err) < 0 || wheel_archive_metadata(&text, arena, &zip, err) < 0 ||
 	    metadata_parse(&metadata, arena, text, err) < 0)
 		return error_wrap(err, "reading '%s'", wheel->file);
-	struct python_target target = { lock->python, lock->glibc, lock->platform };
+	struct python_target target = python_target_of(lock);
 	vec_each (requirement, &metadata.requirements) {
 		if (!marker_holds(requirement->marker, &target, NULL))
 			continue;
@@ -71,8 +72,7 @@ static int obtain_wheel(struct built_wheel *out, struct arena *arena, const stru
 int extensions_build(struct lock *out, struct arena *arena, const struct builder *builder, const struct lock *lock,
 		     struct error *err)
 {
-	*out = *lock;
-	memset(&out->packages, 0, sizeof(out->packages));
+	*out = lock_without_packages(lock);
 	vec_each (package, &lock->packages)
 		vec_push(arena, &out->packages, *package);
 

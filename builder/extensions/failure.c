@@ -8,17 +8,10 @@ enum { SHOWN_LINES = 12, SHOWN_LINE_LENGTH = 240, LOG_NAME_HASH_LENGTH = 12 };
 /* As GCC, nvcc, its back ends, the linker and CMake write them. Python's tracebacks follow these and only repeat that
  * a command failed. */
 static const char *const compiler_errors[] = {
-	": error: ",   ": fatal error: ", "): error",	  "): catastrophic error",  "nvcc fatal",      "ptxas error",
-	"ptxas fatal", "nvlink error",	  "nvlink fatal", "undefined reference to", "ld: cannot find", "CMake Error",
+	": error: ",	   ": fatal error: ", "): error",     "): catastrophic error", "nvcc fatal",
+	"ptxas error",	   "ptxas fatal",     "nvlink error", "nvlink fatal",	       "undefined reference to",
+	"ld: cannot find", "CMake Error",     NULL,
 };
-
-static bool is_compiler_error(const char *line)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(compiler_errors); i++)
-		if (strstr(line, compiler_errors[i]))
-			return true;
-	return false;
-}
 
 /* From the compiler's first error to the traceback or the next command; without one, the end of the log. */
 static const char *excerpt(struct arena *arena, struct span log)
@@ -28,7 +21,7 @@ static const char *excerpt(struct arena *arena, struct span log)
 		if (span_trim(line).len)
 			strlist_add(arena, &lines, arena_span(arena, line));
 	size_t first = 0;
-	while (first < lines.len && !is_compiler_error(lines.items[first]))
+	while (first < lines.len && !str_contains_any(lines.items[first], compiler_errors))
 		first++;
 	bool from_compiler = first < lines.len;
 	if (!from_compiler)

@@ -1,5 +1,6 @@
 #include "builder/extensions/plan.h"
 #include "common/digest.h"
+#include "common/dotted.h"
 
 /* Raise it when a change to the way of building makes earlier wheels wrong. */
 #define RECIPE "1"
@@ -65,8 +66,7 @@ static bool is_replaced(const struct lock *environment, size_t tool_count, const
 
 struct lock plan_environment(struct arena *arena, const struct lock *lock, const struct locked_package *source)
 {
-	struct lock environment = *lock;
-	memset(&environment.packages, 0, sizeof(environment.packages));
+	struct lock environment = lock_without_packages(lock);
 	if (plan_is_extension(source))
 		environment.toolkit = pairs_get(&source->details, SOURCE_BUILD_TOOLKIT) ?: lock->toolkit;
 	else
@@ -98,17 +98,12 @@ static int architecture_for(int sm, const char *cuda)
 	return sm;
 }
 
-static int compare_numbers(const void *a, const void *b)
-{
-	return strverscmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 struct strlist plan_architectures(struct arena *arena, const struct gpus *gpus, const char *cuda)
 {
 	struct strlist architectures = { 0 };
 	vec_each (gpu, gpus)
 		strlist_add_once(arena, &architectures, arena_printf(arena, "%d", architecture_for(gpu->sm, cuda)));
-	vec_sort(&architectures, compare_numbers);
+	vec_sort(&architectures, dotted_order);
 	return architectures;
 }
 

@@ -30,8 +30,7 @@ static bool has_file(const struct lock *lock, const struct locked_package *packa
 static struct lock versions_to_keep(const struct resolution *resolution)
 {
 	const struct lock *previous = resolution->options.previous;
-	struct lock kept = *resolution->lock;
-	memset(&kept.packages, 0, sizeof(kept.packages));
+	struct lock kept = lock_without_packages(resolution->lock);
 	for (size_t i = 0; previous && i < previous->packages.len; i++) {
 		const struct locked_package *tool = &previous->packages.items[i];
 		if (tool->role == ROLE_BUILD && plan_tool_role(tool) != ROLE_PACKAGE &&

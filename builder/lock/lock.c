@@ -39,10 +39,9 @@ void lock_sort(struct lock *lock)
 		lock->packages.items[i] = numbered.items[i].package;
 }
 
-struct lock lock_emptied(const struct lock *lock)
+struct lock lock_without_packages(const struct lock *lock)
 {
 	struct lock emptied = *lock;
-	emptied.notes = (struct strlist){ 0 };
 	memset(&emptied.packages, 0, sizeof(emptied.packages));
 	return emptied;
 }

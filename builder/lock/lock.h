@@ -47,8 +47,8 @@ json_t *lock_to_json(const struct lock *lock);
 MUST_CHECK int lock_save(const struct lock *lock, const char *path, struct error *err);
 /* The manifest whose default lock this is, or NULL. */
 const char *lock_manifest_beside(struct arena *arena, const char *lock_path);
-/* The same system and stack, with no packages and no notes. */
-struct lock lock_emptied(const struct lock *lock);
+/* The same system and stack, with an empty list of its own. */
+struct lock lock_without_packages(const struct lock *lock);
 /* By role, kind and name; image layers keep their order. */
 void lock_sort(struct lock *lock);
 /* NULL if the lock still fits the manifest and its local inputs, else what changed. */

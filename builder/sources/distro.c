@@ -37,3 +37,9 @@ const char *os_release_get(struct arena *arena, const char *os_release, const ch
 	}
 	return "";
 }
+
+const char *os_release_name(struct arena *arena, const char *os_release)
+{
+	return arena_printf(arena, "%s:%s", os_release_get(arena, os_release, "ID"),
+			    os_release_get(arena, os_release, "VERSION_ID"));
+}

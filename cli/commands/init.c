@@ -5,12 +5,12 @@
 #include "common/log.h"
 #include "common/path.h"
 #include "common/staged.h"
+#include "images/runner/host_driver.h"
 #include "workflows/target.h"
 #include <stdio.h>
 
 static const char DEFAULT_FILE[] = "envbuild.yaml";
 static const char ASSUMED_GPU[] = "H100";
-static const char DRIVER_GPUS[] = "/proc/driver/nvidia/gpus";
 
 static const struct option_spec options[] = {
 	{ "from", 0, "PATH",
@@ -24,18 +24,12 @@ static const struct option_spec options[] = {
 
 static struct strlist installed_gpu_names(struct arena *arena)
 {
-	struct strlist names = { 0 }, devices = dir_list(arena, DRIVER_GPUS);
-	vec_each (device, &devices) {
-		struct span text = span_of(file_read_optional(
-				    arena, arena_printf(arena, "%s/%s/information", DRIVER_GPUS, *device))),
-			    model;
-		if (!span_eat(&text, "Model:") || !span_next_line(&text, &model))
-			continue;
-		const char *name = arena_span(arena, span_trim(model));
+	struct strlist names = { 0 }, models = host_gpu_models(arena, "/");
+	vec_each (model, &models) {
 		struct gpu known;
 		struct error ignored = ERROR_INIT;
-		if (gpu_parse(&known, arena, name, &ignored) == 0)
-			strlist_add_once(arena, &names, name);
+		if (gpu_parse(&known, arena, *model, &ignored) == 0)
+			strlist_add(arena, &names, *model);
 	}
 	return names;
 }

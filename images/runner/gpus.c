@@ -94,8 +94,8 @@ static const char *selected_devices(const struct injection *injection, const str
 
 static void pass_variable(const struct injection *injection, const char *name, const char *value)
 {
-	if (value && !pairs_get(&injection->container->env, name))
-		pairs_set(injection->arena, &injection->container->env, name, value);
+	if (value)
+		pairs_set_default(injection->arena, &injection->container->env, name, value);
 }
 
 static int add_gpu(const struct injection *injection, const struct host_driver *driver, const char *name,

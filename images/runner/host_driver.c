@@ -70,6 +70,12 @@ static void find_programs(struct host_driver *driver, struct arena *arena, const
 	}
 }
 
+static const char *gpu_record(struct arena *arena, const char *root, const char *address)
+{
+	return file_read_optional(
+		arena, path_on_host(arena, root, arena_printf(arena, GPU_RECORDS "/%s/information", address)));
+}
+
 static const char *record_field(struct arena *arena, const char *record, const char *field)
 {
 	for (struct span rest = span_of(record), line; span_next_line(&rest, &line);)
@@ -89,10 +95,8 @@ static void find_gpus(struct host_driver *driver, struct arena *arena, const cha
 {
 	struct strlist addresses = list_folder(arena, root, GPU_RECORDS), known = { 0 };
 	vec_each (address, &addresses) {
-		const char *path =
-			path_on_host(arena, root, arena_printf(arena, GPU_RECORDS "/%s/information", *address));
-		const char *record = file_read_optional(arena, path),
-			   *minor = record_field(arena, record, "Device Minor:");
+		const char *record = gpu_record(arena, root, *address);
+		const char *minor = record_field(arena, record, "Device Minor:");
 		const char *node = arena_printf(arena, "/dev/nvidia%s", minor ?: "");
 		if (!minor || !path_resolve_in(arena, root, node))
 			continue;
@@ -116,4 +120,15 @@ bool host_driver_from_files(struct host_driver *out, struct arena *arena, const 
 	find_programs(out, arena, root);
 	find_gpus(out, arena, root);
 	return true;
+}
+
+struct strlist host_gpu_models(struct arena *arena, const char *root)
+{
+	struct strlist addresses = list_folder(arena, root, GPU_RECORDS), models = { 0 };
+	vec_each (address, &addresses) {
+		const char *model = record_field(arena, gpu_record(arena, root, *address), "Model:");
+		if (model)
+			strlist_add_once(arena, &models, model);
+	}
+	return models;
 }

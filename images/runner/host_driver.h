@@ -17,3 +17,5 @@ struct host_driver {
 bool host_driver_from_cdi(struct host_driver *out, struct arena *arena, const char *root);
 /* From ld.so.cache, /dev and /proc. False if there is no driver. */
 bool host_driver_from_files(struct host_driver *out, struct arena *arena, const char *root);
+/* What the driver calls each GPU: "NVIDIA H100 80GB HBM3". */
+struct strlist host_gpu_models(struct arena *arena, const char *root);

@@ -7,6 +7,8 @@
 #include "verify/checks/advice.h"
 #include "verify/facts.h"
 #include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
 
 enum { DEEPEST_FOLDER = 8 };
 
@@ -37,12 +39,21 @@ static bool is_searched(const struct search *search, const char *dir)
 
 DEFINE_POINTER_CLEANUP(folder, DIR, closedir)
 
+/* Some filesystems, NFS among them, may not tell an entry's type. */
+static bool is_real_folder(DIR *parent, const struct dirent *entry)
+{
+	struct stat status;
+	if (entry->d_type != DT_UNKNOWN)
+		return entry->d_type == DT_DIR;
+	return fstatat(dirfd(parent), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(status.st_mode);
+}
+
 static void search_folder(struct search *search, const char *dir, int depth)
 {
 	const char *on_host = environment_file(search->environment, dir);
 	AUTO(folder) DIR *folder = on_host ? opendir(on_host) : NULL;
 	for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-		bool descend = entry->d_type == DT_DIR && entry->d_name[0] != '.' && depth > 0;
+		bool descend = depth > 0 && entry->d_name[0] != '.' && is_real_folder(folder, entry);
 		if (!descend && !str_ends(entry->d_name, ".a"))
 			continue;
 		const char *path = path_join(search->arena, dir, entry->d_name);

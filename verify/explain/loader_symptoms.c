@@ -35,9 +35,8 @@ static void explain_framework_symbol(struct finding *finding, struct arena *aren
 		[STRING_ABI_UNKNOWN] = "",
 		[STRING_ABI_OLD] = " Its name uses the old std::string (_GLIBCXX_USE_CXX11_ABI=0), so the two may also "
 				   "disagree on the C++11 string ABI.",
-		[STRING_ABI_CXX11] =
-			" Its name uses the C++11 std::string (_GLIBCXX_USE_CXX11_ABI=1), so the two may also "
-			"disagree on the C++11 string ABI.",
+		[STRING_ABI_CXX11] = " Its name uses the C++11 std::string (_GLIBCXX_USE_CXX11_ABI=1), so the two may "
+				     "also disagree on the C++11 string ABI.",
 	};
 	const char *symbol = finding->symbols.items[0];
 	enum string_abi abi = symbol_string_abi(symbol);
@@ -48,39 +47,35 @@ static void explain_framework_symbol(struct finding *finding, struct arena *aren
 		"parameters.%s%s",
 		subject_of(finding), origin->project, symbol_function_name(arena, symbol), string_abis[abi],
 		is_torch && abi != STRING_ABI_UNKNOWN ? " PyPI's torch changed to the C++11 ABI in 2.7." : "");
-	finding->fix = arena_printf(
-		arena,
-		"Install the %s that it was built for, which `envbuild match %s%s` finds. Or build it against this "
-		"one: "
-		"`pip install --force-reinstall --no-deps --no-build-isolation --no-cache-dir --no-binary :all: %s`.",
-		origin->project, shell_quote(arena, finding->file ?: "FILE"),
-		is_torch ? "" : arena_printf(arena, " --with %s", origin->package),
-		shell_quote(arena, finding->package ?: "PACKAGE"));
+	finding->fix = arena_printf(arena,
+				    "Install the %s that it was built for, which `envbuild match %s%s` finds. Or build "
+				    "it against this one: `pip install --force-reinstall --no-deps "
+				    "--no-build-isolation --no-cache-dir --no-binary :all: %s`.",
+				    origin->project, shell_quote(arena, finding->file ?: "FILE"),
+				    is_torch ? "" : arena_printf(arena, " --with %s", origin->package),
+				    shell_quote(arena, finding->package ?: "PACKAGE"));
 }
 
 static void explain_runtime_symbol(struct finding *finding, struct arena *arena, const struct symbol_origin *origin)
 {
-	finding->message = arena_printf(
-		arena,
-		"%s uses %s, which the CUDA runtime (cudart) has from %s on. Either it was linked without cudart, as "
-		"happens when gcc "
-		"links what `nvcc -c` compiled, or the libcudart that loads is older than the nvcc that compiled it.",
-		subject_of(finding), finding->symbols.items[0], origin->since);
-	finding->fix =
-		arena_printf(arena,
-			     "Link it with `-lcudart`, after the objects. If it already is, use one CUDA for both "
-			     "compiling and running, %s or later.",
-			     origin->since);
+	finding->message = arena_printf(arena,
+					"%s uses %s, which the CUDA runtime (cudart) has from %s on. Either it was "
+					"linked without cudart, as happens when gcc links what `nvcc -c` compiled, or "
+					"the libcudart that loads is older than the nvcc that compiled it.",
+					subject_of(finding), finding->symbols.items[0], origin->since);
+	finding->fix = arena_printf(arena,
+				    "Link it with `-lcudart`, after the objects. If it already is, use one CUDA for "
+				    "both compiling and running, %s or later.",
+				    origin->since);
 }
 
 static void explain_newer_symbol(struct finding *finding, struct arena *arena, const struct symbol_origin *origin)
 {
-	finding->message = arena_printf(arena,
-					"%s needs %s, which %s has from %s on, so the lib%s that loads is older. "
-					"Another package may have replaced "
-					"it, or a copy on LD_LIBRARY_PATH or in LD_PRELOAD comes first.",
-					subject_of(finding), finding->symbols.items[0], origin->project, origin->since,
-					origin->library);
+	finding->message = arena_printf(
+		arena,
+		"%s needs %s, which %s has from %s on, so the lib%s that loads is older. Another package may have "
+		"replaced it, or a copy on LD_LIBRARY_PATH or in LD_PRELOAD comes first.",
+		subject_of(finding), finding->symbols.items[0], origin->project, origin->since, origin->library);
 	finding->fix = arena_printf(
 		arena, "Take other copies of lib%s off those variables, and install %s %s or later again%s.",
 		origin->library, origin->project, origin->since,
@@ -118,8 +113,7 @@ static void explain_unknown_symbol(struct finding *finding, struct arena *arena)
 	finding->message = arena_printf(
 		arena,
 		"%s needs %s, and no library that it loads defines it. It was built against another release of that "
-		"library, "
-		"or does not link it%s.",
+		"library, or does not link it%s.",
 		subject_of(finding), symbol_function_name(arena, symbol),
 		string_abi ? ", or the two disagree on the C++11 string ABI (_GLIBCXX_USE_CXX11_ABI)" : "");
 	finding->fix = "Build it again in this environment. `envbuild explain --in VENV` names the library.";
@@ -187,16 +181,15 @@ static void explain_missing(struct finding *finding, struct arena *arena, const 
 		finding->fix = "Put `import torch` first. If that is so already, this torch is a CPU build or another "
 			       "release than the extension's.";
 	} else if (library_is_of_toolkit(soname)) {
-		finding->message = arena_printf(
-			arena,
-			"%s is one of NVIDIA's libraries, and is not on the loader's path. A package built "
-			"for one major release of CUDA or cuDNN cannot use another.",
-			soname);
-		finding->fix = arena_printf(
-			arena,
-			"Install the build of the package for the CUDA that is here. Or add the library%s, "
-			"and put its folder on LD_LIBRARY_PATH.",
-			wheel ? arena_printf(arena, " with `pip install '%s'`", wheel) : "");
+		finding->message =
+			arena_printf(arena,
+				     "%s is one of NVIDIA's libraries, and is not on the loader's path. A package "
+				     "built for one major release of CUDA or cuDNN cannot use another.",
+				     soname);
+		finding->fix = arena_printf(arena,
+					    "Install the build of the package for the CUDA that is here. Or add the "
+					    "library%s, and put its folder on LD_LIBRARY_PATH.",
+					    wheel ? arena_printf(arena, " with `pip install '%s'`", wheel) : "");
 	} else if (system) {
 		finding->message = arena_printf(arena, "%s is a system library that is not installed.", soname);
 		finding->fix =
@@ -235,8 +228,7 @@ static void diagnose_version(struct finding *finding, const struct sighting *sig
 	else if (str_starts(finding->library, "libstdc++") && !str_starts(library, "/usr/") &&
 		 !str_starts(library, "/lib"))
 		finding->fix = "This copy shadows the system's. In a conda environment, run `conda install -c "
-			       "conda-forge libstdcxx-ng`; "
-			       "else take its folder off LD_LIBRARY_PATH.";
+			       "conda-forge libstdcxx-ng`; else take its folder off LD_LIBRARY_PATH.";
 	else
 		finding->fix = arena_printf(
 			arena, "Use a base image with a newer %s, or build the package on this one.", finding->library);

@@ -16,6 +16,12 @@ struct sighting {
 	const char *groups[SYMPTOM_GROUPS]; /* of the pattern; "" where one took no part */
 };
 
+/* The GPU that the log speaks of, or 0. */
+static inline int sighting_gpu(const struct sighting *sighting)
+{
+	return sighting->explanation->gpus.len > 0 ? sighting->explanation->gpus.items[0].sm : 0;
+}
+
 struct symptom {
 	const char *code;
 	const char *clue;    /* text that the line must hold */

@@ -19,8 +19,7 @@ enum {
 
 #define MEETING_FIX \
 	"check that every rank started, and that it can reach rank 0's port; set ENVBUILD_WORLD_SIZE=1 to check a " \
-	"node " \
-	"alone"
+	"node alone"
 
 struct channels {
 	VEC_FIELDS(struct channel);

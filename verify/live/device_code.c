@@ -1,5 +1,6 @@
 /* Loads each extension's device code on each kind of GPU, which an import alone does not. */
 #include "common/wording.h"
+#include "verify/checks/release.h"
 #include "verify/fatbin/fatbin.h"
 #include "verify/live/checks.h"
 #include "verify/live/failure.h"
@@ -8,8 +9,7 @@
 /* Frameworks and NVIDIA's libraries have checks that run their kernels. */
 static bool is_extension(const struct live *live, const struct object *object)
 {
-	if (!object->owner || object->damage || !object_is_required(object) ||
-	    str_starts(object->owner->name, "nvidia-"))
+	if (!object->owner || object->damage || !object_is_required(object) || package_is_nvidias(object->owner))
 		return false;
 	struct frameworks frameworks = frameworks_installed(live);
 	vec_each (framework, &frameworks)

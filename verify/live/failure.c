@@ -117,11 +117,6 @@ bool finding_is_about_loading(const struct finding *finding)
 	return false;
 }
 
-bool finding_names_file(const struct finding *finding, const char *file)
-{
-	return file && (str_is(finding->file, file) || strlist_has(&finding->files, file));
-}
-
 static bool evidence_quotes(const struct finding *earlier, const char *evidence)
 {
 	vec_each (symbol, &earlier->symbols)

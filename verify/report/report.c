@@ -51,12 +51,16 @@ struct check_result *report_set_check(struct report *report, const char *name, e
 	return check;
 }
 
+bool finding_names_file(const struct finding *finding, const char *file)
+{
+	return file && (str_is(finding->file, file) || strlist_has(&finding->files, file));
+}
+
 bool report_blames(const struct report *report, const char *path)
 {
 	vec_each (finding, &report->findings)
 		if (finding->severity == SEVERITY_ERROR &&
-		    (str_is(finding->file, path) || strlist_has(&finding->files, path) ||
-		     span_find(span_of(finding->message), path)))
+		    (finding_names_file(finding, path) || span_find(span_of(finding->message), path)))
 			return true;
 	return false;
 }

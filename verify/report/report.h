@@ -54,6 +54,7 @@ struct finding *report_add(struct report *report, struct finding finding);
 struct check_result *report_set_check(struct report *report, const char *name, enum check_status status,
 				      const char *reason);
 const struct check_result *report_find_check(const struct report *report, const char *name);
+bool finding_names_file(const struct finding *finding, const char *file);
 /* Whether an error already names this file, so that another view of the same cause need not. */
 bool report_blames(const struct report *report, const char *path);
 void report_mark_gpu(struct report *report, struct gpu gpu, bool target, bool live);

@@ -199,7 +199,8 @@ static void take_facts(struct lock *lock, const struct lock *bad, const struct c
 
 struct lock steps_apply(struct arena *arena, const struct steps *steps, size_t count)
 {
-	struct lock lock = lock_emptied(steps->good);
+	struct lock lock = lock_without_packages(steps->good);
+	lock.notes = (struct strlist){ 0 };
 	bool *replaced = arena_array(arena, bool, steps->good->packages.len);
 	bool new_system = false;
 	for (size_t i = 0; i < count; i++) {

@@ -85,8 +85,7 @@ static int take_own_records(struct capturing *capture)
 static const char *system_name(const struct capturing *capture)
 {
 	const char *os_release = environment_read(capture->environment, capture->arena, "/etc/os-release");
-	return arena_printf(capture->arena, "%s:%s", os_release_get(capture->arena, os_release, "ID"),
-			    os_release_get(capture->arena, os_release, "VERSION_ID"));
+	return os_release_name(capture->arena, os_release);
 }
 
 static void infer_stack(struct capturing *capture)

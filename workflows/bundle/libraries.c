@@ -151,7 +151,8 @@ static int lock_base(struct capturing *capture, struct outside_libraries *librar
 static void keep_original_base(struct capturing *capture)
 {
 	struct lock *lock = capture->bundle->lock;
-	*lock = lock_emptied(capture->original);
+	*lock = lock_without_packages(capture->original);
+	lock->notes = (struct strlist){ 0 };
 	vec_each (package, &capture->original->packages)
 		if (package->role != ROLE_PACKAGE && package->role != ROLE_BUILD)
 			vec_push(capture->arena, &lock->packages, *package);

@@ -93,8 +93,7 @@ static bool admits(const struct reproducing *work, const struct locked_package *
 
 static void take_lock(struct reproducing *work)
 {
-	work->lock = lock_emptied(work->bundle->lock);
-	work->lock.notes = work->bundle->lock->notes;
+	work->lock = lock_without_packages(work->bundle->lock);
 	vec_each (package, &work->bundle->lock->packages)
 		if (admits(work, package))
 			vec_push(work->arena, &work->lock.packages, *package);

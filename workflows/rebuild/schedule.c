@@ -108,10 +108,10 @@ static void write_github(const struct writing *writing)
 	add_file(writing, ".yml",
 		 "# Save under .github/workflows/. It needs a runner with envbuild on its PATH. The time is in UTC.\n"
 		 "name: %s\n\"on\":\n  schedule:\n    - cron: \"%d %d * * *\"\n  workflow_dispatch:\n"
-		 "permissions:\n  contents: write\nconcurrency: %s\njobs:\n  rebuild:\n    runs-on: [self-hosted, "
-		 "linux]\n"
-		 "    steps:\n      - uses: actions/checkout@v4\n        with:\n          clean: false # keeps the "
-		 "last good build\n"
+		 "permissions:\n  contents: write\nconcurrency: %s\njobs:\n"
+		 "  rebuild:\n    runs-on: [self-hosted, linux]\n"
+		 "    steps:\n      - uses: actions/checkout@v4\n"
+		 "        with:\n          clean: false # keeps the last good build\n"
 		 "      - name: Rebuild\n        run: %s\n"
 		 "      - name: Commit the locks that were promoted\n        if: always()\n        run: %s\n",
 		 writing->slug, job->minute, job->hour, writing->slug, github_script(arena, rebuild),
@@ -150,8 +150,8 @@ static void write_slurm(const struct writing *writing)
 	add_file(writing, ".sbatch",
 		 "#!/bin/sh\n#SBATCH --job-name=%s\n#SBATCH --begin=%02d:%02d\n#SBATCH --dependency=singleton\n"
 		 "#SBATCH --nodes=1\n#SBATCH --ntasks=1\n#SBATCH --time=02:00:00\n%s"
-		 "# Submit it once with sbatch. Each run first queues the next, so a failed night does not end the "
-		 "series.\n"
+		 "# Submit it once with sbatch. Each run first queues the next, "
+		 "so a failed night does not end the series.\n"
 		 "sbatch \"$0\"\n%s\n",
 		 writing->slug, job->hour, job->minute, job->needs_gpu ? "#SBATCH --gres=gpu:1\n" : "",
 		 shell_command(writing));

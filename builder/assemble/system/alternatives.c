@@ -6,6 +6,7 @@
 #include "common/map.h"
 #include "common/path.h"
 #include "common/table.h"
+#include "common/text.h"
 
 EMBED(built_in_alternatives, "data/alternatives.txt")
 
@@ -85,14 +86,9 @@ static void offer_from_table(struct map *best, struct assembly *assembly)
 {
 	vec_each (row, table_get("alternatives.txt", built_in_alternatives(), INSTALL_WORDS)) {
 		const char *words[INSTALL_WORDS];
-		for (size_t i = 0; i < INSTALL_WORDS; i++) {
-			struct span before, after;
-			words[i] = row->items[i];
-			if (span_cut(span_of(words[i]), "TRIPLET", &before, &after))
-				words[i] =
-					arena_printf(assembly->arena, SPAN_FORMAT "%s" SPAN_FORMAT, SPAN_ARGS(before),
-						     assembly->lock->platform->triplet, SPAN_ARGS(after));
-		}
+		for (size_t i = 0; i < INSTALL_WORDS; i++)
+			words[i] = text_replace(assembly->arena, row->items[i], "TRIPLET",
+						assembly->lock->platform->triplet);
 		offer(best, assembly, words, INSTALL_WORDS);
 	}
 }

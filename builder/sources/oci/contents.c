@@ -48,8 +48,7 @@ static int read_distro(struct image_contents *out, const struct assembly *image,
 		return -1;
 	const char *text = arena_span(image->arena, os_release);
 	if (out->dpkg_status.len)
-		out->distro = distro_find(arena_printf(image->arena, "%s:%s", os_release_get(image->arena, text, "ID"),
-						       os_release_get(image->arena, text, "VERSION_ID")));
+		out->distro = distro_find(os_release_name(image->arena, text));
 	return 0;
 }
 
