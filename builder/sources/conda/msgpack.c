@@ -61,34 +61,39 @@ static json_t *take_string(struct span *rest, enum value_type type, uint64_t len
 	return json_string(buf_str(&hex));
 }
 
-static json_t *take_value(struct span *rest, int depth);
+struct unpacking {
+	struct span rest;
+	size_t values;
+};
 
-static json_t *take_array(struct span *rest, uint64_t count, int depth)
+static json_t *take_value(struct unpacking *unpacking, int depth);
+
+static json_t *take_array(struct unpacking *unpacking, uint64_t count, int depth)
 {
 	AUTO(json) json_t *array = json_array();
 	while (count--)
-		if (json_array_append_new(array, take_value(rest, depth)) < 0)
+		if (json_array_append_new(array, take_value(unpacking, depth)) < 0)
 			return NULL;
 	return TAKE(array);
 }
 
-static json_t *take_map(struct span *rest, uint64_t count, int depth)
+static json_t *take_map(struct unpacking *unpacking, uint64_t count, int depth)
 {
 	AUTO(json) json_t *map = json_object();
 	while (count--) {
-		AUTO(json) json_t *key = take_value(rest, depth);
+		AUTO(json) json_t *key = take_value(unpacking, depth);
 		if (!json_is_string(key) ||
-		    json_object_set_new(map, json_string_value(key), take_value(rest, depth)) < 0)
+		    json_object_set_new(map, json_string_value(key), take_value(unpacking, depth)) < 0)
 			return NULL;
 	}
 	return TAKE(map);
 }
 
-static json_t *take_value(struct span *rest, int depth)
+static json_t *take_value(struct unpacking *unpacking, int depth)
 {
 	enum value_type type;
 	uint64_t number;
-	if (depth > MAX_DEPTH || !take_head(&type, &number, rest))
+	if (depth > MAX_DEPTH || ++unpacking->values > JSON_MAX_VALUES || !take_head(&type, &number, &unpacking->rest))
 		return NULL;
 	switch (type) {
 	case TYPE_NULL:
@@ -100,17 +105,20 @@ static json_t *take_value(struct span *rest, int depth)
 		return json_integer((json_int_t)number);
 	case TYPE_TEXT:
 	case TYPE_BINARY:
-		return take_string(rest, type, number);
+		return take_string(&unpacking->rest, type, number);
 	case TYPE_ARRAY:
-		return take_array(rest, number, depth + 1);
+		return take_array(unpacking, number, depth + 1);
 	default:
-		return take_map(rest, number, depth + 1);
+		return take_map(unpacking, number, depth + 1);
 	}
 }
 
 int msgpack_parse(json_t **out, struct arena *arena, struct span bytes, struct error *err)
 {
-	json_t *value = take_value(&bytes, 0);
+	struct unpacking unpacking = { bytes };
+	json_t *value = take_value(&unpacking, 0);
+	if (unpacking.values > JSON_MAX_VALUES)
+		return error_set(err, ERR_INTEGRITY, "it has more than the limit of %d values", JSON_MAX_VALUES);
 	if (!value)
 		return error_set(err, ERR_INTEGRITY, "it is not valid MessagePack");
 	*out = json_keep(arena, value);
