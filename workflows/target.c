@@ -171,6 +171,10 @@ static int open_folder(const struct opening *opening, const char *dir, struct er
 	const char *absolute = path_absolute(arena, NULL, dir);
 	if (holds(opening, dir, "oci-layout"))
 		return open_layout(opening, dir, err);
+	/* An image's venv has the image's Python and libraries, not this host's. */
+	const char *root = path_dir(arena, path_dir(arena, absolute));
+	if (str_ends(absolute, IMAGE_VENV) && !str_is(root, "/") && holds(opening, root, IMAGE_EXPECT))
+		return open_folder(opening, root, err);
 	if (holds(opening, dir, "pyvenv.cfg") || holds(opening, dir, "conda-meta"))
 		return open_prefix(opening, dir, err);
 	if (is_rootfs(opening, dir))
@@ -233,6 +237,8 @@ int target_open(struct target *out, struct arena *arena, const struct settings *
 		return open_file(&opening, name, err);
 	if (str_starts(name, "oci:"))
 		return open_layout(&opening, name + strlen("oci:"), err);
+	if (str_starts(name, "oci-archive:") || str_starts(name, "docker-archive:"))
+		return open_archive(&opening, strchr(name, ':') + 1, err);
 	const char *program = str_starts(name, "python") ? process_find_program(arena, name, getenv("PATH")) : NULL;
 	if (program)
 		return open_file(&opening, program, err);

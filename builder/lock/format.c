@@ -298,5 +298,11 @@ int lock_load(struct lock *out, struct arena *arena, const char *path, struct er
 	struct span text;
 	if (text_read(&text, &scratch, path, MAX_LOCK_BYTES, err) < 0)
 		return -1;
-	return lock_parse(out, arena, text, err) < 0 ? error_wrap(err, "reading lock '%s'", path) : 0;
+	if (lock_parse(out, arena, text, err) == 0)
+		return 0;
+	if (!str_ends(path, ".yaml") && !str_ends(path, ".yml"))
+		return error_wrap(err, "reading lock '%s'", path);
+	/* The usual remedy is to delete the file, which must not be said of a manifest. */
+	error_format(err, ERR_INPUT, "'%s' is a manifest, where a lock is needed", path);
+	return error_hint(err, "'envbuild lock %s' writes its lock beside it", path);
 }

@@ -34,9 +34,13 @@ static int export_lock(const struct invocation *invocation, const char *path, bo
 		lock_export_requirements(&text, arena, &export);
 	else if (lock_export_pylock(&text, arena, &export, err) < 0)
 		return -1;
-	if (!to_stdout)
-		return file_replace(output, buf_span(&text), err);
-	fputs(buf_str(&text), stdout);
+	if (!to_stdout && file_replace(output, buf_span(&text), err) < 0)
+		return -1;
+	if (invocation->settings.json)
+		json_print(json_keep(arena, json_pack("{s:o}", to_stdout ? "text" : "file",
+						      json_text(to_stdout ? buf_str(&text) : output))));
+	else if (to_stdout)
+		fputs(buf_str(&text), stdout);
 	return 0;
 }
 

@@ -102,3 +102,16 @@ def test_a_captures_summary_replaces_only_an_earlier_one(built, envbuild):
         result = envbuild("capture", built.output, "--static", "--json", f"--source=pypi={built.index.url}")
         assert result.json["summary"] == "bug-2.md"
     assert notes.read_text() == "my notes"
+
+
+def test_other_names_for_a_build(built, envbuild):
+    envbuild("export", built.output, "--format", "oci", "-o", "image.tar")
+    image = json.loads((built.output / "report.json").read_text())["image"]
+    for target in ("oci-archive:image.tar", built.output / "rootfs/opt/venv"):
+        assert envbuild("verify", target, "--static", "--json").json["image"] == image
+
+
+def test_commands_that_read_a_lock(built, envbuild):
+    assert "web==1.0" in envbuild("export", built.lock, "--json").json["text"]
+    message = envbuild("fetch", built.manifest, "--to", "fetched", status=2).stderr
+    assert "is a manifest" in message and "delete" not in message
