@@ -1,6 +1,7 @@
 #include "builder/manifest/keys.h"
 
 #include "common/map.h"
+#include "common/text.h"
 
 int reader_fail_unknown(struct manifest_reader *reader, const struct yaml_value *value, const char *what,
 			const char *word, const struct strlist *known)
@@ -20,10 +21,7 @@ int reader_count_value(struct manifest_reader *reader, const struct yaml_value *
 
 const char *key_normalise(struct arena *arena, const char *text)
 {
-	char *name = arena_lower(arena, span_trim(span_of(text)));
-	for (char *at = name; (at = strchr(at, '_'));)
-		*at = '-';
-	return name;
+	return text_replace(arena, arena_lower(arena, span_trim(span_of(text))), "_", "-");
 }
 
 static struct strlist key_names(struct arena *arena, const struct key *keys)

@@ -129,17 +129,6 @@ static void add_editable_modules(struct repacking *repacking)
 			  repacking->distribution->name);
 }
 
-static bool is_editable(const struct repacking *repacking)
-{
-	const struct capturing *capture = repacking->capture;
-	const char *text =
-		read_from_dist_info(capture->arena, capture->environment, repacking->distribution, "direct_url.json");
-	struct error ignored = ERROR_INIT;
-	json_t *origin;
-	return text && json_parse(&origin, capture->arena, span_of(text), &ignored) == 0 &&
-	       json_get_bool(json_object_get(origin, "dir_info"), "editable");
-}
-
 static void list_members(struct repacking *repacking)
 {
 	struct capturing *capture = repacking->capture;
@@ -147,7 +136,8 @@ static void list_members(struct repacking *repacking)
 	const char *entry_points =
 		span_of(read_from_dist_info(capture->arena, capture->environment, distribution, "entry_points.txt"))
 			.data;
-	bool editable = is_editable(repacking);
+	const json_t *origin = import_installed_origin(capture->arena, capture->environment, distribution);
+	bool editable = json_get_bool(json_object_get(origin, "dir_info"), "editable");
 	if (editable)
 		add_editable_modules(repacking);
 	else if (!distribution->files.len)

@@ -147,6 +147,11 @@ const char *import_git_url(struct arena *arena, const char *url, const char *rev
 			    subdirectory ? subdirectory : "");
 }
 
+const char *import_with_extras(struct arena *arena, const char *name, const struct strlist *extras)
+{
+	return extras->len ? arena_printf(arena, "%s[%s]", name, strlist_join(arena, extras, ",")) : name;
+}
+
 const char *import_with_marker(struct arena *arena, const char *requirement, const char *marker)
 {
 	return marker ? arena_printf(arena, "%s ; %s", requirement, marker) : requirement;

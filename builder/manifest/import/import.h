@@ -2,6 +2,7 @@
 /* Reads other tools' lists of Python packages into a manifest. Local paths become relative to manifest->dir. */
 #include "builder/manifest/manifest.h"
 #include "builder/resolve/python/target.h"
+#include "common/json.h"
 #include "verify/environment.h"
 
 struct import {
@@ -21,6 +22,9 @@ MUST_CHECK int import_pylock(struct import *import, const char *path);
 MUST_CHECK int import_uv_lock(struct import *import, const char *path);
 /* Pins what is installed. */
 MUST_CHECK int import_environment(struct import *import, const struct environment *environment);
+/* Its direct_url.json (PEP 610), or NULL. */
+const json_t *import_installed_origin(struct arena *arena, const struct environment *environment,
+				      const struct distribution *distribution);
 /* The URL, repository or absolute path that a package was installed from (PEP 610); NULL for one from an index. */
 const char *import_installed_location(struct arena *arena, const struct environment *environment,
 				      const struct distribution *distribution);
@@ -55,5 +59,6 @@ bool import_file_may_serve(const char *file);
 const char *import_reference(struct arena *arena, const char *name, const char *location);
 /* "git+URL@REVISION#subdirectory=...". The last two may be NULL. */
 const char *import_git_url(struct arena *arena, const char *url, const char *revision, const char *subdirectory);
+const char *import_with_extras(struct arena *arena, const char *name, const struct strlist *extras);
 /* `marker` may be NULL. */
 const char *import_with_marker(struct arena *arena, const char *requirement, const char *marker);

@@ -6,20 +6,27 @@
 #include "common/path.h"
 #include "common/url.h"
 
-const char *import_installed_location(struct arena *arena, const struct environment *environment,
+const json_t *import_installed_origin(struct arena *arena, const struct environment *environment,
 				      const struct distribution *distribution)
 {
 	const char *text =
 		environment_read(environment, arena, path_join(arena, distribution->dist_info, "direct_url.json"));
 	struct error ignored = ERROR_INIT;
-	json_t *record;
-	if (!text || json_parse(&record, arena, span_of(text), &ignored) < 0 || !json_get_str(record, "url"))
+	json_t *origin;
+	return text && json_parse(&origin, arena, span_of(text), &ignored) == 0 ? origin : NULL;
+}
+
+const char *import_installed_location(struct arena *arena, const struct environment *environment,
+				      const struct distribution *distribution)
+{
+	const json_t *origin = import_installed_origin(arena, environment, distribution);
+	const char *url = json_get_str(origin, "url");
+	if (!url)
 		return NULL;
-	const char *url = json_get_str(record, "url"),
-		   *commit = json_get_str(json_object_get(record, "vcs_info"), "commit_id");
+	const char *commit = json_get_str(json_object_get(origin, "vcs_info"), "commit_id");
 	if (commit)
-		return import_git_url(arena, url, commit, json_get_str(record, "subdirectory"));
-	return url_to_path(arena, url) ? url_to_path(arena, url) : url;
+		return import_git_url(arena, url, commit, json_get_str(origin, "subdirectory"));
+	return url_to_path(arena, url) ?: url;
 }
 
 static const char *pin_of(struct arena *arena, const struct environment *environment,

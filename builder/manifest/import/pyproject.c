@@ -72,11 +72,6 @@ static const json_t *uv_source_of(const struct pyproject *project, const char *n
 	return json_is_object(sources) && source_applies(project, sources) ? sources : NULL;
 }
 
-static const char *name_with_extras(struct arena *arena, const char *name, const struct strlist *extras)
-{
-	return extras->len ? arena_printf(arena, "%s[%s]", name, strlist_join(arena, extras, ",")) : name;
-}
-
 static int add_group(struct pyproject *project, const char *name);
 
 static int add_groups(struct pyproject *project, const struct strlist *names)
@@ -107,7 +102,7 @@ static int add_requirement(struct pyproject *project, struct strlist *list, cons
 	if (location)
 		text = import_with_marker(
 			arena,
-			import_reference(arena, name_with_extras(arena, requirement.name, &requirement.extras),
+			import_reference(arena, import_with_extras(arena, requirement.name, &requirement.extras),
 					 location),
 			marker ? marker + 1 : NULL);
 	if (add_named_index(project, "tool.uv.index", json_get_str(source, "index")) < 0)
@@ -175,7 +170,7 @@ static int add_poetry_dependency(const struct pyproject *project, const char *na
 	if (!python_target_meets(&target, poetry_specifier(arena, json_get_str(details, "python"))))
 		return 0;
 
-	name = name_with_extras(arena, name, &extras);
+	name = import_with_extras(arena, name, &extras);
 	const char *text = location ? import_reference(arena, name, location)
 				    : arena_printf(arena, "%s%s", name, poetry_specifier(arena, version));
 	if (add_named_index(project, "tool.poetry.source", json_get_str(details, "source")) < 0)

@@ -80,8 +80,8 @@ static int add_pin(const struct uv_lock *lock, const json_t *package, const json
 	struct arena *arena = import->arena;
 	const char *name = json_get_str(package, "name"), *location = location_of(arena, package);
 	struct strlist extras = json_get_strlist(arena, edge, "extra");
-	if (direct && extras.len)
-		name = arena_printf(arena, "%s[%s]", name, strlist_join(arena, &extras, ","));
+	if (direct)
+		name = import_with_extras(arena, name, &extras);
 	const char *pin = location
 				  ? import_reference(arena, name, location)
 				  : arena_printf(arena, "%s==%s", name, span_of(json_get_str(package, "version")).data);
