@@ -312,6 +312,16 @@ static const struct platform *platform_of_program(const struct environment *envi
 	return platform_of_elf(elf.machine);
 }
 
+static const char *newest_symbol_version(struct arena *arena, struct span libc)
+{
+	int newest = 0;
+	while (span_cut(libc, "GLIBC_2.", NULL, &libc)) {
+		int number = dotted_part(arena_span(arena, span_slice(libc, 0, strlen("999"))), 0);
+		newest = number > newest ? number : newest;
+	}
+	return newest ? arena_printf(arena, "2.%d", newest) : NULL;
+}
+
 /* From the text that libc.so.6 prints when run: not every release adds a symbol version. */
 static const char *find_glibc(const struct environment *environment)
 {
@@ -322,13 +332,31 @@ static const char *find_glibc(const struct environment *environment)
 		STRLIST(&scratch, pairs_get(&cache, "libc.so.6") ?: multiarch, multiarch,
 			path_join(&scratch, "/usr", multiarch), "/lib64/libc.so.6", "/usr/lib/libc.so.6");
 	vec_each (place, &places) {
-		struct span version;
-		if (!span_cut(map_optional(environment, &scratch, *place), GLIBC_BANNER, NULL, &version))
+		struct span libc = map_optional(environment, &scratch, *place), version;
+		if (!libc.len)
 			continue;
+		if (!span_cut(libc, GLIBC_BANNER, NULL, &version))
+			return arena_str(environment->arena, newest_symbol_version(&scratch, libc));
 		const char *text = arena_span(&scratch, span_slice(version, 0, strlen("99.999")));
 		return arena_printf(environment->arena, "%d.%d", dotted_part(text, 0), dotted_part(text, 1));
 	}
 	return NULL;
+}
+
+/* In place, a relative folder is meant from where the user stands. */
+static void anchor_folders(struct environment *environment, const char *variable)
+{
+	struct arena *arena = environment->arena;
+	struct strlist dirs = strlist_split(arena, pairs_get(&environment->env, variable) ?: "", ":");
+	bool changed = false;
+	vec_each (dir, &dirs) {
+		if (strchr("/$", **dir))
+			continue;
+		*dir = path_absolute(arena, NULL, *dir);
+		changed = true;
+	}
+	if (changed)
+		pairs_set(arena, &environment->env, variable, strlist_join(arena, &dirs, ":"));
 }
 
 int environment_open(struct environment *out, struct arena *arena, const struct environment_location *location,
@@ -347,6 +375,10 @@ int environment_open(struct environment *out, struct arena *arena, const struct 
 		return error_hint(err, "a venv stops working when the Python that made it is removed; make it again");
 	}
 
+	if (str_is(out->root, "/")) {
+		anchor_folders(out, "LD_LIBRARY_PATH");
+		anchor_folders(out, "PYTHONPATH");
+	}
 	out->python = location->python ?: find_python(out);
 	out->platform = platform_of_program(out, out->python) ?: platform_of_program(out, "/bin/sh") ?: platform_host();
 	out->glibc = find_glibc(out);

@@ -146,3 +146,10 @@ def test_builds_for_another_minor_of_cuda(tree, name, version, fits):
     tree.package("torch", "2.15.0", {"torch/version.py": "__version__ = '2.15.0+cu132'"})
     tree.package(name, version, {f"{name}/version.py": f"__version__ = '{version}+cu130'"})
     assert tree.summary() == ["error version-mismatch"] * (not fits)
+
+
+def test_the_only_runtime_must_suit_the_driver(tree):
+    for major, expected in ((13, "error"), (12, "warning")):
+        soname = f"libcudart.so.{major}"
+        tree.package(f"nvidia-cuda-runtime-cu{major}", f"{major}.0", {f"nvidia/lib/{soname}": tree.library(soname)})
+        assert tree.summary("--driver=570") == [f"{expected} driver-too-old"]

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import venv
 from pathlib import Path
 
 import pytest
@@ -124,3 +125,18 @@ def test_a_venv_whose_python_has_been_upgraded(site):
     site.write("/opt/venv/pyvenv.cfg", "")
     site.write("/opt/venv/lib/python3.10/site-packages/ops.py", "")
     assert "its Python is now 3.11" in site.only("error python-abi")["message"]
+
+
+def test_in_place_a_relative_folder_counts_from_the_working_directory(site, envbuild):
+    venv.create(envbuild.directory / "venv", symlinks=True)
+    broken(site, "/src")
+    site.write("/libraries/libgone.so.1", Library("libgone.so.1"))
+    verify = ["verify", "venv", "--static", "--env", "PYTHONPATH=tree/src"]
+    envbuild(*verify, status=1)
+    envbuild(*verify, "--env", "LD_LIBRARY_PATH=tree/libraries")
+
+
+def test_a_libc_without_its_banner_tells_its_release_by_its_symbol_versions(site):
+    site.ops(executable_stack=True)
+    site.system("libc.so.6", text=b"GLIBC_2.2.5\0GLIBC_2.41\0GLIBC_2.9\0")
+    site.only("error loader-refuses")

@@ -16,7 +16,8 @@ struct demands {
 	struct arena *arena;
 	const char *driver;
 	struct demand required, optional;
-	bool any;
+	bool any, any_runs;
+	bool runtime_too_new; /* an installed CUDA runtime, whether or not anything is seen to load it */
 };
 
 static bool driver_runs(const char *driver, const char *cuda)
@@ -38,9 +39,14 @@ static bool is_better_witness(const struct object *object, const struct object *
 
 static void add_demand(struct demands *demands, const struct object *object, const char *cuda)
 {
-	demands->any |= cuda != NULL;
-	if (!cuda || driver_runs(demands->driver, cuda))
+	if (!cuda)
 		return;
+	demands->any = true;
+	if (driver_runs(demands->driver, cuda)) {
+		demands->any_runs = true;
+		return;
+	}
+	demands->runtime_too_new |= package_is_nvidias(object->owner) && str_starts(object_name(object), "libcudart.");
 	struct demand *demand = object_is_required(object) ? &demands->required : &demands->optional;
 	int newer = demand->cuda ? dotted_part(cuda, 0) - dotted_part(demand->cuda, 0) : 1;
 	if (newer > 0 || (newer == 0 && is_better_witness(object, demand->witness))) {
@@ -121,7 +127,8 @@ static int run_driver(struct verification *verification, struct error *err)
 	if (demands.required.cuda)
 		report_demand(verification, &demands.required, SEVERITY_ERROR);
 	else if (demands.optional.cuda)
-		report_demand(verification, &demands.optional, SEVERITY_WARNING);
+		report_demand(verification, &demands.optional,
+			      demands.runtime_too_new && !demands.any_runs ? SEVERITY_ERROR : SEVERITY_WARNING);
 	struct gpus gpus = gpus_distinct(verification->arena, &verification->expectation->gpus);
 	vec_each (gpu, &gpus)
 		judge_gpu(verification, *gpu);
