@@ -72,7 +72,7 @@ static bool is_passing_status(int status)
 
 bool http_is_missing(int status)
 {
-	return status == 403 || status == 404 || status == 410;
+	return status == HTTP_FORBIDDEN || status == HTTP_NOT_FOUND || status == 410;
 }
 
 static const char *shown_url(const struct exchange *exchange)
@@ -128,7 +128,7 @@ static int begin_body(struct exchange *exchange)
 {
 	struct http_response *response = exchange->response;
 	exchange->attempt.body_began = true;
-	if (response->status == 206)
+	if (response->status == HTTP_PARTIAL_CONTENT)
 		return read_content_range(exchange);
 	if (!pairs_get(&response->headers, "content-encoding"))
 		span_to_u64(span_of(pairs_get(&response->headers, "content-length")), &response->total_size);
@@ -298,7 +298,7 @@ static int attempt_once(struct exchange *exchange, CURLcode *code)
 	if (!attempt->body_began && begin_body(exchange) < 0)
 		return -1;
 	/* Some servers cap the length of a range. */
-	if (exchange->response->status == 206 && !range_is_complete(exchange) &&
+	if (exchange->response->status == HTTP_PARTIAL_CONTENT && !range_is_complete(exchange) &&
 	    next_wanted(exchange) < exchange->response->total_size)
 		*code = CURLE_PARTIAL_FILE;
 	return 0;
@@ -494,7 +494,7 @@ int http_send(struct http_response *out, struct arena *arena, const struct http_
 
 static const char *status_meaning(int status)
 {
-	if (status == 401 || status == 403)
+	if (status == HTTP_UNAUTHORIZED || status == HTTP_FORBIDDEN)
 		return "access denied";
 	if (http_is_missing(status))
 		return "not found";
@@ -515,7 +515,7 @@ int http_expect_success(const struct http_response *response, struct error *err)
 		return error_set(err, ERR_NETWORK, "there is no file '%s'", path);
 	error_format(err, ERR_NETWORK, "'%s': %s (HTTP %d)", url_for_message(&arena, response->url),
 		     status_meaning(response->status), response->status);
-	if (response->status == 401)
+	if (response->status == HTTP_UNAUTHORIZED)
 		return error_hint(err, "give a login in ~/.netrc, or in the source's URL");
 	return -1;
 }

@@ -7,6 +7,16 @@
 #include "common/error.h"
 #include "common/strlist.h"
 
+enum {
+	HTTP_OK = 200,
+	HTTP_PARTIAL_CONTENT = 206,
+	HTTP_NOT_MODIFIED = 304,
+	HTTP_UNAUTHORIZED = 401,
+	HTTP_FORBIDDEN = 403,
+	HTTP_NOT_FOUND = 404,
+	HTTP_RANGE_NOT_SATISFIABLE = 416,
+};
+
 struct http_request {
 	const char *url;
 	const char *method;		 /* default GET */

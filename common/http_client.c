@@ -35,8 +35,7 @@ static struct {
 
 static const char *variable(const char *name)
 {
-	const char *value = getenv(name);
-	return value && *value ? value : NULL;
+	return str_unless_empty(getenv(name));
 }
 
 void http_trust_certificates(const char *path)
@@ -115,21 +114,13 @@ static void set_proxy(CURL *handle, const char *url)
 		curl_easy_setopt(handle, CURLOPT_PROXY, proxy);
 }
 
-static size_t common_prefix(const char *a, const char *b)
-{
-	size_t len = 0;
-	while (a[len] && a[len] == b[len])
-		len++;
-	return len;
-}
-
 /* One host can serve several indexes with a login each, so the nearest path wins. Needs the mutex. */
 static struct login nearest_login(const char *url)
 {
 	struct login nearest = { 0 };
 	vec_each (login, &shared.logins)
 		if (url_same_origin(login->url, url) &&
-		    (!nearest.url || common_prefix(login->url, url) >= common_prefix(nearest.url, url)))
+		    (!nearest.url || str_common_prefix(login->url, url) >= str_common_prefix(nearest.url, url)))
 			nearest = *login;
 	return nearest;
 }

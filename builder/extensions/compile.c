@@ -144,9 +144,8 @@ static int keep_result(struct built_wheel *wheel, const struct compilation *comp
 static int run_build(struct built_wheel *wheel, struct compilation *compilation, struct error *err)
 {
 	struct arena *arena = compilation->arena;
-	const char *area, *work_dir;
-	if (runner_available(err) < 0 || store_area(&area, arena, compilation->builder->store, "tmp", err) < 0 ||
-	    dir_make_temporary(&work_dir, arena, path_absolute(arena, NULL, area), err) < 0)
+	const char *work_dir;
+	if (runner_available(err) < 0 || store_make_scratch(&work_dir, arena, compilation->builder->store, err) < 0)
 		return -1;
 	compilation->dir = path_join(arena, work_dir, "build");
 	struct container container;

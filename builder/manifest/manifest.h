@@ -5,6 +5,7 @@
 #include "verify/expect.h"
 
 #define MANIFEST_DEFAULT_BASE "debian:12"
+#define OLDEST_PYTHON "3.8"
 
 /* For a whole manifest, and for the packages of its requirements files. */
 enum { MANIFEST_MAX_VALUES = 20000 };

@@ -7,8 +7,6 @@
 #include "builder/toolkit/parts.h"
 #include "common/dotted.h"
 
-static const char OLDEST_PYTHON[] = "3.8";
-
 int read_base(struct manifest_reader *reader, const struct yaml_value *value, void *field)
 {
 	struct arena *arena = reader->arena;

@@ -117,10 +117,9 @@ static int check_out(struct checkout *checkout, const char *work_dir, struct err
 static int store_checkout(struct blob *out, struct checkout *checkout, const char *sha256, struct error *err)
 {
 	struct arena *arena = checkout->arena;
-	const char *area, *work_dir;
+	const char *work_dir;
 	struct span listing, name;
-	if (store_area(&area, arena, checkout->store, "tmp", err) < 0 ||
-	    dir_make_temporary(&work_dir, arena, area, err) < 0 || check_out(checkout, work_dir, err) < 0 ||
+	if (store_make_scratch(&work_dir, arena, checkout->store, err) < 0 || check_out(checkout, work_dir, err) < 0 ||
 	    GIT(&listing, checkout, err, "ls-files", "-z", "--recurse-submodules") < 0)
 		return error_wrap(err, "reading '%s'", checkout->public_url);
 

@@ -39,7 +39,7 @@ static int complete(struct blob *out, const struct download *download, struct in
 			file->resumable &= err->kind == ERR_NETWORK;
 			return -1;
 		}
-		bool nothing_more = file->size && response.status == 416;
+		bool nothing_more = file->size && response.status == HTTP_RANGE_NOT_SATISFIABLE;
 		if (!nothing_more && http_expect_success(&response, err) < 0)
 			return http_is_missing(response.status) ? 1 : -1;
 	}

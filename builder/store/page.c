@@ -100,7 +100,7 @@ static int fetch_page(struct page *out, const struct page_request *request, cons
 	if (incoming_open(&file, arena, request->store, err) < 0 || http_send(&response, arena, &get, err) < 0)
 		return -1;
 	out->url = response.url;
-	if (response.status == 304 && kept)
+	if (response.status == HTTP_NOT_MODIFIED && kept)
 		return page_from_record(out, request, kept, err);
 
 	json_t *record = record_of(request, &response);
@@ -151,7 +151,7 @@ static int local_page(struct page *out, const struct page_request *request, cons
 	const char *file = is_folder ? path_join(arena, path, "index.html") : path;
 	out->url = is_folder ? url_append(arena, request->url, "") : request->url;
 	out->found = is_folder || file_is_regular(file);
-	out->status = out->found ? 200 : 404;
+	out->status = out->found ? HTTP_OK : HTTP_NOT_FOUND;
 	if (!file_is_regular(file))
 		return is_folder ? listing_page(out, request, path, err) : 0;
 

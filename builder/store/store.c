@@ -33,22 +33,16 @@ static void sweep_staging(struct arena *arena, const char *dir)
 			log_debug("%s", err.message);
 }
 
-static void close_lock(void *fd)
-{
-	close(*(int *)fd);
-}
-
 /* A cache that cannot be locked, being read-only or on a filesystem without locks, is still used. */
 static void hold_lock(struct arena *arena, const char *dir)
 {
-	int *fd = arena_new(arena, int);
-	*fd = open(path_join(arena, dir, "lock"), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-	if (*fd < 0)
+	int fd = open(path_join(arena, dir, "lock"), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+	if (fd < 0)
 		return;
-	arena_defer(arena, close_lock, fd);
-	if (flock(*fd, LOCK_EX | LOCK_NB) == 0)
+	arena_defer_close(arena, fd);
+	if (flock(fd, LOCK_EX | LOCK_NB) == 0)
 		sweep_staging(arena, dir);
-	flock(*fd, LOCK_SH);
+	flock(fd, LOCK_SH);
 }
 
 int store_open(struct store *out, struct arena *arena, const char *dir, bool offline, struct error *err)
@@ -73,6 +67,14 @@ int store_area(const char **path, struct arena *arena, const struct store *store
 {
 	*path = path_join(arena, store->dir, name);
 	return dir_make(*path, err);
+}
+
+int store_make_scratch(const char **path, struct arena *arena, const struct store *store, struct error *err)
+{
+	const char *area;
+	if (store_area(&area, arena, store, "tmp", err) < 0)
+		return -1;
+	return dir_make_temporary(path, arena, path_absolute(arena, NULL, area), err);
 }
 
 static const char *fact_path(struct arena *arena, const struct store *store, const char *topic, const char *key)

@@ -21,6 +21,8 @@ MUST_CHECK int store_open(struct store *out, struct arena *arena, const char *di
 /* A folder of the store's, made if needed. "tmp" is for staging; those under "derived/" can be made again. */
 MUST_CHECK int store_area(const char **path, struct arena *arena, const struct store *store, const char *name,
 			  struct error *err);
+/* A private folder in "tmp", by its absolute path, removed when the arena ends. */
+MUST_CHECK int store_make_scratch(const char **path, struct arena *arena, const struct store *store, struct error *err);
 
 struct blob {
 	const char *path, *sha256;

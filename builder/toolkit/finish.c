@@ -84,23 +84,18 @@ static void add_conventional_links(struct assembly *assembly)
 			       path_join(arena, IMAGE_CUDA, target_folders[i]));
 }
 
-static void set_if_unset(struct assembly *assembly, const char *variable, const char *value)
-{
-	if (!pairs_get(&assembly->config.env, variable))
-		pairs_set(assembly->arena, &assembly->config.env, variable, value);
-}
-
 static void announce_toolkit(struct assembly *assembly)
 {
-	set_if_unset(assembly, "CUDA_HOME", IMAGE_CUDA);
-	set_if_unset(assembly, "CUDA_PATH", IMAGE_CUDA); /* CuPy reads this one */
+	pairs_set_default(assembly->arena, &assembly->config.env, "CUDA_HOME", IMAGE_CUDA);
+	pairs_set_default(assembly->arena, &assembly->config.env, "CUDA_PATH", IMAGE_CUDA); /* CuPy reads this one */
 	if (assembly_find(assembly, IMAGE_CUDA "/bin", true))
 		strlist_add(assembly->arena, &assembly->path, IMAGE_CUDA "/bin");
 	if (!assembly_find(assembly, CUDA_LIB, true))
 		return;
 	strlist_add(assembly->arena, &assembly->library_dirs, CUDA_LIB);
 	/* Only the linker reads this. The stubs must never be on the loader's path. */
-	set_if_unset(assembly, "LIBRARY_PATH", IMAGE_CUDA "/lib64:" IMAGE_CUDA "/lib64/stubs");
+	pairs_set_default(assembly->arena, &assembly->config.env, "LIBRARY_PATH",
+			  IMAGE_CUDA "/lib64:" IMAGE_CUDA "/lib64/stubs");
 }
 
 /* Linking our wheels into a base image's own toolkit would mix two releases. */

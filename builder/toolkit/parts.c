@@ -3,6 +3,7 @@
 #include "common/dotted.h"
 #include "common/embed.h"
 #include "common/table.h"
+#include "common/text.h"
 
 EMBED(built_in_parts, "data/toolkit-parts.txt")
 
@@ -41,10 +42,7 @@ static bool remove_suffix(char *name, const char *suffix)
 
 static char *with_dashes(struct arena *arena, const char *name)
 {
-	char *copy = arena_str(arena, name);
-	for (char *underscore = copy; (underscore = strchr(underscore, '_'));)
-		*underscore = '-';
-	return copy;
+	return text_replace(arena, name, "_", "-");
 }
 
 static bool is_called(struct arena *arena, const struct toolkit_part *part, const char *name)

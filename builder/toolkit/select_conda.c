@@ -7,14 +7,11 @@
 #define FIRST_SPLIT_CUDA "12"
 
 /* The rest of what these packages depend on, such as libstdc++, is the base's to supply. */
-static const char *const nvidia_prefixes[] = { "cuda", "cudnn", "cusparse", "libcu", "libnpp", "libnv", "nccl" };
+static const char *const nvidia_prefixes[] = { "cuda", "cudnn", "cusparse", "libcu", "libnpp", "libnv", "nccl", NULL };
 
 static bool is_supplied(const void *in_venv, const char *name)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(nvidia_prefixes); i++)
-		if (str_starts(name, nvidia_prefixes[i]))
-			return strlist_has(in_venv, name);
-	return true;
+	return !str_starts_any(name, nvidia_prefixes) || strlist_has(in_venv, name);
 }
 
 static struct strlist libraries_in_venv(struct arena *arena, const struct lock *lock)

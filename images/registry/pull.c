@@ -20,7 +20,7 @@ int registry_get_manifest(struct image_blob *out, struct span *content, struct a
 	struct http_response response;
 	if (registry_send(&response, arena, registry, &request, err) < 0)
 		return -1;
-	if (response.status == STATUS_NOT_FOUND)
+	if (response.status == HTTP_NOT_FOUND)
 		return 1;
 	if (registry_expect_success(&response, err) < 0)
 		return -1;

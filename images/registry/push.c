@@ -32,7 +32,7 @@ static int has_blob(struct arena *arena, struct registry *registry, const struct
 {
 	struct http_request request = { .method = "HEAD", .url = registry_url(arena, registry, "blobs", blob->digest) };
 	struct http_response response;
-	return registry_send(&response, arena, registry, &request, err) < 0 ? -1 : response.status == STATUS_OK;
+	return registry_send(&response, arena, registry, &request, err) < 0 ? -1 : response.status == HTTP_OK;
 }
 
 static int upload(struct arena *arena, struct registry *registry, const struct image_blob *blob, const char *file,
@@ -182,7 +182,7 @@ int registry_attach(uint64_t *sent_bytes, struct registry *registry, const struc
 		       registry_put_manifest(registry, manifest.digest, &manifest, content, err)) < 0 ||
 	    registry_send(&referrers, &arena, registry, &question, err) < 0)
 		return -1;
-	if (referrers.status == STATUS_OK)
+	if (referrers.status == HTTP_OK)
 		return 0;
 	AUTO(json) json_t *referrer = image_blob_to_json(&manifest);
 	json_set_str(referrer, "artifactType", attachment->artifact_type);

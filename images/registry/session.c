@@ -79,7 +79,7 @@ static int request_token(struct registry *registry, const char *challenge, const
 	if (http_send(&response, arena, &request, err) < 0)
 		return -1;
 	/* A refusal shows when the request is repeated. */
-	if (response.status == STATUS_UNAUTHORIZED || response.status == STATUS_FORBIDDEN)
+	if (response.status == HTTP_UNAUTHORIZED || response.status == HTTP_FORBIDDEN)
 		return 0;
 	if (registry_expect_success(&response, err) < 0)
 		return -1;
@@ -123,7 +123,7 @@ int registry_send(struct http_response *out, struct arena *arena, struct registr
 {
 	if (send_once(out, arena, registry, request, err) < 0)
 		return -1;
-	if (out->status != STATUS_UNAUTHORIZED)
+	if (out->status != HTTP_UNAUTHORIZED)
 		return 0;
 	/* Tokens expire, so any request may meet a challenge. One from a host that we were redirected to is not ours.
 	 */
@@ -135,7 +135,7 @@ int registry_send(struct http_response *out, struct arena *arena, struct registr
 	pthread_mutex_unlock(&registry->mutex);
 	if (status < 0 || send_once(out, arena, registry, request, err) < 0)
 		return -1;
-	if (out->status != STATUS_UNAUTHORIZED)
+	if (out->status != HTTP_UNAUTHORIZED)
 		return 0;
 	const struct reference *reference = &registry->reference;
 	error_set(err, ERR_NETWORK, "'%s' refuses to let us %s '%s' %s", reference->host,
@@ -172,7 +172,7 @@ static const char *choose_origin(struct arena *arena, const char *host)
 		struct http_response response;
 		struct error ignored;
 		if (http_send(&response, arena, &ping, &ignored) == 0 && str_starts(response.url, origin) &&
-		    (response.status == STATUS_OK || response.status == STATUS_UNAUTHORIZED))
+		    (response.status == HTTP_OK || response.status == HTTP_UNAUTHORIZED))
 			return origin;
 	}
 	return arena_printf(arena, "https://%s/", str_is(host, DOCKER_HUB) ? "registry-1." DOCKER_HUB : host);

@@ -3,8 +3,6 @@
 #include "common/http.h"
 #include "images/registry/reference.h"
 
-enum { STATUS_OK = 200, STATUS_UNAUTHORIZED = 401, STATUS_FORBIDDEN = 403, STATUS_NOT_FOUND = 404 };
-
 struct registry;
 
 /* Speaks HTTPS, and HTTP to loopback and to the hosts in ENVBUILD_INSECURE_REGISTRIES. Lives as long as the arena. */

@@ -43,9 +43,10 @@ static json_t *check_to_json(const struct check_result *check)
 	json_set_str(json, "name", check->name);
 	json_set_str(json, "status", check_status_name(check->status));
 	json_set_str(json, "reason", check->reason);
-	if (check->seconds > 0)
-		json_object_set_new(json, "milliseconds",
-				    json_integer(llround(check->seconds * MILLISECONDS_PER_SECOND)));
+	/* Never 0, so that a report that was read back is written the same. */
+	json_int_t milliseconds = llround(check->seconds * MILLISECONDS_PER_SECOND);
+	if (milliseconds > 0)
+		json_object_set_new(json, "milliseconds", json_integer(milliseconds));
 	if (check->details)
 		json_object_set(json, "details", check->details);
 	return json;

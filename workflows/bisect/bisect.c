@@ -101,9 +101,8 @@ static int check_ends(struct search *search)
 
 static int open_workplace(struct search *search)
 {
-	const char *area, *dir;
-	if (store_area(&area, search->arena, search->builder->store, "tmp", search->err) < 0 ||
-	    dir_make_temporary(&dir, search->arena, area, search->err) < 0)
+	const char *dir;
+	if (store_make_scratch(&dir, search->arena, search->builder->store, search->err) < 0)
 		return -1;
 	search->output = path_join(search->arena, dir, "build");
 	return 0;

@@ -147,10 +147,8 @@ int signature_verify(struct span *text, struct arena *arena, const struct store 
 		error_format(err, ERR_HOST, "gpgv, which checks its signature, is not installed");
 		return error_hint(err, "install the package gpgv");
 	}
-	const char *area;
 	struct process gpgv = { .time_limit = GPGV_TIME_LIMIT };
-	if (store_area(&area, &scratch, store, "tmp", err) < 0 ||
-	    dir_make_temporary(&gpgv.workdir, &scratch, path_absolute(&scratch, NULL, area), err) < 0)
+	if (store_make_scratch(&gpgv.workdir, &scratch, store, err) < 0)
 		return -1;
 
 	/* Dates are judged from the Release's own fields, where apt's settings apply. */

@@ -2,8 +2,6 @@
 #include "builder/sources/conda/solve.h"
 #include "common/dotted.h"
 
-#define OLDEST_PYTHON "3.8"
-
 int resolve_interpreter(struct resolution *resolution, struct error *err)
 {
 	struct arena *arena = resolution->arena;
@@ -24,7 +22,7 @@ int resolve_interpreter(struct resolution *resolution, struct error *err)
 	if (conda_solve(resolution, &request, err) < 0)
 		return error_wrap(err, "taking Python %s from conda-forge", wanted);
 	lock->python = lock_find(lock, KIND_CONDA, "python")->version;
-	lock->python_executable = arena_printf(arena, CONDA_PYTHON_PREFIX "/bin/python%d.%d",
-					       dotted_part(lock->python, 0), dotted_part(lock->python, 1));
+	lock->python_executable =
+		arena_printf(arena, CONDA_PYTHON_PREFIX "/bin/python%s", dotted_series(arena, lock->python));
 	return 0;
 }

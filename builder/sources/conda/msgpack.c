@@ -21,8 +21,7 @@ static const struct form {
 
 static bool take_bytes(struct span *out, struct span *rest, uint64_t len)
 {
-	*out = span_slice(*rest, 0, len);
-	*rest = span_slice(*rest, len, rest->len);
+	*out = span_take(rest, len);
 	return out->len == len;
 }
 

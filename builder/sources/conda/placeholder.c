@@ -47,21 +47,11 @@ void placeholders_from_list(struct map *out, struct arena *arena, struct span te
 	}
 }
 
-static void add_replaced(struct buf *out, struct span text, const char *placeholder, const char *prefix)
-{
-	struct span before;
-	while (span_cut(text, placeholder, &before, &text)) {
-		buf_add_span(out, before);
-		buf_add_str(out, prefix);
-	}
-	buf_add_span(out, before);
-}
-
 int placeholder_replace(struct buf *out, struct span content, const struct placeholder *placeholder, const char *prefix,
 			struct error *err)
 {
 	if (!placeholder->binary) {
-		add_replaced(out, content, placeholder->text, prefix);
+		buf_add_replaced(out, content, placeholder->text, prefix);
 		return 0;
 	}
 	if (strlen(placeholder->text) < strlen(prefix))
@@ -70,7 +60,7 @@ int placeholder_replace(struct buf *out, struct span content, const struct place
 		size_t start = found - content.data, len = strnlen(found, content.len - start);
 		size_t end = out->len + start + len;
 		buf_add(out, content.data, start);
-		add_replaced(out, (struct span){ found, len }, placeholder->text, prefix);
+		buf_add_replaced(out, (struct span){ found, len }, placeholder->text, prefix);
 		while (out->len < end)
 			buf_add_char(out, '\0');
 		content = span_slice(content, start + len, content.len);

@@ -64,10 +64,9 @@ static bool keep_previous(struct resolution *resolution)
 static int make_staging(const char **dir, struct arena *arena, const struct store *store, const char *reference,
 			struct error *err)
 {
-	const char *area;
 	if (store->offline)
 		return error_set(err, ERR_NETWORK, "'%s' is not in the cache, and we are offline", reference);
-	return store_area(&area, arena, store, "tmp", err) < 0 ? -1 : dir_make_temporary(dir, arena, area, err);
+	return store_make_scratch(dir, arena, store, err);
 }
 
 /* `place` is the base without its tag or digest: where its blobs are. */
