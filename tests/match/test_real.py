@@ -1,33 +1,50 @@
 """`match` on real wheels, each answer confirmed by importing with a fitting torch and its unfitting neighbour."""
 
+import os
 import re
 import shutil
 import subprocess
 
 import pytest
+from support.elf import Library
 
 pytestmark = pytest.mark.real
 
+# tilert's own modules need packages that it does not declare, so its library is loaded as they would load it.
+LOADS = {
+    "torchtext==0.18.0": "import torchtext",
+    "tilert==0.1.3": "torch.ops.load_library(torch.__path__[0] + '/../tilert/libtilert.so')",
+}
 
-def import_with(torch, subject, venv):
+
+@pytest.fixture
+def driver(tmp_path):
+    """tilert links to the driver, which need not be here for its symbols from torch to be bound."""
+    (tmp_path / "driver").mkdir()
+    (tmp_path / "driver/libcuda.so.1").write_bytes(bytes(Library("libcuda.so.1", exports=["cuGetErrorString"])))
+    return tmp_path / "driver"
+
+
+def import_with(torch, subject, venv, driver):
     python = venv / "bin/python"
     subprocess.run(["uv", "venv", "--quiet", "--allow-existing", "--python", "3.11", venv], check=True)
     subprocess.run(
         ["uv", "pip", "install", "--quiet", "--python", python, f"torch=={torch}", subject, "numpy<2"], check=True
     )
-    return subprocess.run([python, "-c", f"import torch, {subject.partition('==')[0]}"], capture_output=True, text=True)
+    command = [python, "-c", "import torch; " + LOADS[subject]]
+    return subprocess.run(command, env=os.environ | {"LD_LIBRARY_PATH": str(driver)}, capture_output=True, text=True)
 
 
 @pytest.mark.parametrize(
     "subject, fitting, neighbour",
     [("torchtext==0.18.0", ["2.3.1", "2.3.0"], "2.4.0"), ("tilert==0.1.3", ["2.9.1", "2.9.0"], "2.10.0")],
 )
-def test_the_answer_holds_at_import(envbuild, tmp_path, subject, fitting, neighbour):
+def test_the_answer_holds_at_import(envbuild, tmp_path, driver, subject, fitting, neighbour):
     candidates = {each["version"]: each for each in envbuild("match", subject, "--json").json["candidates"]}
     assert [version for version, candidate in candidates.items() if candidate["fits"]] == fitting
 
-    good = import_with(fitting[0], subject, tmp_path / "venv")
-    bad = import_with(neighbour, subject, tmp_path / "venv")
+    good = import_with(fitting[0], subject, tmp_path / "venv", driver)
+    bad = import_with(neighbour, subject, tmp_path / "venv", driver)
     shutil.rmtree(tmp_path / "venv")
     assert good.returncode == 0, good.stderr
     assert re.search(r"undefined symbol: (\w+)", bad.stderr)[1] in candidates[neighbour]["missing"]
