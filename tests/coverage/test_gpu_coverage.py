@@ -211,3 +211,11 @@ def test_a_bundled_library_of_nvidias_is_a_feature_that_other_gpus_do_without(tr
     kernels = {".nv_fatbin": container("sm_80 sm_90")}
     tree.extension(more={f"ops/{name}": bundled}, sections=kernels, needs=[name], rpath="$ORIGIN")
     assert tree.summary("--gpu", "H100") == ["warning no-kernel-image"]
+
+
+def test_a_numbered_sibling_may_serve_the_gpu_instead(tree):
+    def module(targets):
+        return tree.library(sections={".nv_fatbin": container(targets)})
+
+    tree.package("ops", files={"ops/fa2/_C.so": module("sm_80"), "ops/fa3/_C.so": module("sm_90a")})
+    assert tree.summary("--gpu", "H100") == ["warning no-kernel-image"]

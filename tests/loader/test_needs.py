@@ -240,3 +240,42 @@ def test_a_framework_with_no_extension_of_its_own_still_comes_first(site):
     site.package("torch", files={"torch/__init__.py": source, "torch/lib/libc10.so": Library("libc10.so")})
     site.ops(needs=["libc10.so"])
     assert site.findings() == []
+
+
+def test_a_toolkit_of_libraries_with_no_python_is_optional(site):
+    site.package("base", files={"lib/libbase.so": Library()})
+    files = {f"lib/lib{name}.so": Library(needs=["libbase.so", "libgone.so.1"]) for name in "ab"}
+    site.package("runtime", files=files, requires=["base"])
+    site.only(WARNING)
+
+
+def test_an_extension_that_the_package_picks_by_name_is_not_for_another_python(site):
+    site.package("ops", files={"ops/_C.cu12.cpython-311-x86_64-linux-gnu.so": site.module()})
+    assert site.findings() == []
+
+
+@pytest.mark.parametrize(("first_needs", "severity"), [([], "warning"), (["libgone.so.1"], "error")])
+def test_a_fallback_matters_only_if_the_first_choice_fails(site, first_needs, severity):
+    source = "try:\n    from . import _C\nexcept ImportError:\n    from . import _slow"
+    site.ops(source, {"ops/_slow.so": site.module("_slow", imports=["gone"])}, needs=first_needs)
+    assert f"{severity} undefined-symbol" in site.summary()
+
+
+def test_samples_and_other_machines_helpers_break_nothing(site):
+    site.package("tool", files={"tool/__init__.py": "", "tool/tests/data/broken.so": "junk"})
+    site.package("debugger", files={"debugger/attach_linux_x86.so": b"\x7fELF\1\1\1".ljust(64, b"\0")})
+    site.only("warning loader-refuses")
+
+
+def test_a_host_that_loads_its_libraries_in_a_function(site):
+    source = "def load():\n    ctypes.CDLL(here + 'libhost_deps' + suffix)\nload()"
+    files = {"host/libhost_deps.so": Library(needs=["libcore.so"], rpath="$ORIGIN"), "host/libcore.so": Library()}
+    site.package("host", files=files | {"host/__init__.py": source})
+    site.ops("import host\nfrom . import _C", needs=["libcore.so"])
+    assert site.findings() == []
+
+
+def test_a_name_in_one_function_says_nothing_of_a_load_in_another(site):
+    source = "def name():\n    return 'libgpu.so'\ndef other():\n    try: ctypes.CDLL(x)\n    except OSError: pass\n"
+    site.ops(source + "from . import _C", {"ops/libgpu.so": Library(needs=["libcurand.so.10"], text=LARGE)})
+    site.only(ERROR)

@@ -52,6 +52,10 @@ CASES = [
     Case("scientific", "scipy pandas pyarrow numba scikit-learn matplotlib h5py polars grpcio opencv-python-headless "
          "xgboost-cpu av pyzmq debugpy", run="import scipy.linalg, pandas, pyarrow, numba, sklearn, h5py, cv2, av"),
 
+    Case("others", "ray duckdb lxml cryptography psycopg2-binary shapely rasterio openvino onnx mujoco warp-lang mkl "
+         "lightgbm taichi spacy pygame", run="import ray, duckdb, rasterio, openvino, onnx, warp, taichi, spacy",
+         image={"system": ["libx11-6"]}),
+
     Case("numpy-2", "torch==2.2.2 numpy==2.0.0", "python-abi", ["NumPy 1", "numpy<2"],
          run="import torch; torch.zeros(1).numpy()", fails_with="compiled using NumPy 1.x"),
     Case("torchtext-2.3", f"torch==2.3.1 torchtext==0.18.0 {OLD_NUMPY}", run="import torchtext"),
@@ -104,6 +108,9 @@ CASES = [
     Case("newest-jax", "jax[cuda13]", run="import jax"),
     Case("newest-cupy", "cupy-cuda13x[ctk]", run="import cupy"),
     Case("newest-vllm", "vllm", run="import vllm"),
+    Case("around-torch", "torch xformers onnxruntime-gpu nvidia-curand transformers kornia torchao timm faiss-cpu "
+         "lightgbm pycocotools sentencepiece soundfile cuda-core nvidia-ml-py",
+         run="import torch, xformers.ops, onnxruntime, faiss"),
 ]
 # fmt: on
 

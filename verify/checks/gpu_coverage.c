@@ -75,6 +75,18 @@ static bool is_bundled_toolkit_library(const struct object *object)
 	       library_is_of_toolkit(library_plain_name(&scratch, object_name(object)));
 }
 
+/* As _fa3 does for _fa2 on the GPUs that it was written for. */
+static bool variant_serves_instead(const struct judgement *judgement, const struct object *object)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	vec_each (other, &judgement->package->objects)
+		if (!other->code.damage && other->object->entry &&
+		    str_is(object_variant_key(&scratch, other->object), object_variant_key(&scratch, object)) &&
+		    device_code_coverage(&other->code, judgement->gpu.sm, judgement->newest_ptx) == COVERED)
+			return true;
+	return false;
+}
+
 /* A feature that other GPUs do without: one part of a package, or a library such as cuSPARSELt, which frameworks link
  * always and call only on hardware that has what it needs. */
 static bool is_special_feature(const struct judgement *judgement, const struct device_object *device)
@@ -84,7 +96,8 @@ static bool is_special_feature(const struct judgement *judgement, const struct d
 	if (judgement->partly_served)
 		return is_named_for_a_gpu(device->object) || is_bundled_toolkit_library(device->object) ||
 		       (!is_always_imported(device->object) &&
-			(needs_newer_gpu(code, sm) || is_tuned_for_chosen_gpus(code)));
+			(needs_newer_gpu(code, sm) || is_tuned_for_chosen_gpus(code) ||
+			 variant_serves_instead(judgement, device->object)));
 	return package_is_nvidias(device->object->owner) && !device->object->entry && needs_newer_gpu(code, sm) &&
 	       !toolkit_is_at_fault(code, sm);
 }

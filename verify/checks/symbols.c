@@ -31,7 +31,8 @@ static const char *cause_key(struct arena *arena, const struct suspect *suspect,
 {
 	const struct object *library = suspect->library;
 	if (suspect->kind == SUSPECT_UNLINKED)
-		return arena_printf(arena, "unlinked %s %s", package, suspect->origin.project ?: library->path);
+		return arena_printf(arena, "unlinked %s %s", package,
+				    library ? library->path : suspect->origin.project);
 	const char *supplier = library->owner ? library->owner->name : library->path;
 	return arena_printf(arena, "lacks %s %s", library_is_of_toolkit(object_name(library)) ? "" : package, supplier);
 }

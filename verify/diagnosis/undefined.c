@@ -271,7 +271,8 @@ static void explain_unlinked(struct diagnosis *diagnosis)
 			     origin->project ?: object_name(library), diagnosis->symbols, whereabouts);
 	diagnosis->finding.fix = remedy_sentence(arena, "link %s with `%s`, placed after its object files",
 						 path_base(diagnosis->user->path), link_flag(diagnosis, origin));
-	if (!cause_is_required(diagnosis->cause) && symbol_is_of_framework(diagnosis->finding.symbols.items[0]))
+	if (!cause_is_required(diagnosis->cause) &&
+	    (!diagnosis->cause->items[0]->entry->module || symbol_is_of_framework(diagnosis->finding.symbols.items[0])))
 		diagnosis->finding.severity = SEVERITY_NOTE;
 }
 

@@ -8,6 +8,12 @@ const char *object_name(const struct object *object)
 	return object->elf.soname ?: path_base(object->path);
 }
 
+const char *object_variant_key(struct arena *arena, const struct object *object)
+{
+	struct strlist pieces = strlist_split(arena, object->path, "0123456789");
+	return strlist_join(arena, &pieces, "");
+}
+
 bool object_links_backend(const struct object *object)
 {
 	vec_each (soname, &object->elf.needed)

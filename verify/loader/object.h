@@ -43,6 +43,8 @@ static inline bool object_is_required(const struct object *object)
 
 /* Its soname, else its file's name. */
 const char *object_name(const struct object *object);
+/* Its path without digits, which builds of one thing for different releases or GPUs have in common. */
+const char *object_variant_key(struct arena *arena, const struct object *object);
 bool object_links_backend(const struct object *object);
 bool objects_have(const struct objects *objects, const struct object *object);
 

@@ -96,10 +96,14 @@ static bool opens(struct inventory *inventory, struct package *package, const st
 	return false;
 }
 
-static bool links(const struct package *package, const struct object *library)
+/* Whether it is a dependency of something that its package loads in a way that we did not follow. */
+static bool comes_with_its_package(struct inventory *inventory, struct package *owner, const struct object *library)
 {
-	vec_each (object, &package->objects)
-		if ((*object)->module && strlist_has(&(*object)->elf.needed, object_name(library)))
+	if (!owner->described && library_is_of_framework(object_name(library)))
+		return true;
+	vec_each (object, &owner->objects)
+		if (strlist_has(&(*object)->elf.needed, object_name(library)) &&
+		    ((*object)->module || (!owner->described && opens(inventory, owner, *object, ""))))
 			return true;
 	return false;
 }
@@ -107,8 +111,10 @@ static bool links(const struct package *package, const struct object *library)
 static bool is_preloaded(const struct helper *helper, const struct object *library)
 {
 	struct package *owner = inventory_package_of(helper->inventory, library);
-	/* The host may import that extension in a way that we did not follow. */
-	if (owner != helper->package && packages_have(&helper->plan->hosts, owner) && links(owner, library))
+	bool imported = packages_have(&helper->plan->hosts, owner) || packages_have(&helper->plan->reached, owner);
+	if (owner != helper->package && imported && comes_with_its_package(helper->inventory, owner, library))
+		return true;
+	if (opens(helper->inventory, helper->package, library, object_name(library)))
 		return true;
 	if (owner == helper->package && helper->on_demand && package_loads_libraries(helper->inventory, owner))
 		return true;

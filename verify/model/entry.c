@@ -42,6 +42,7 @@ static void open_entry(struct opener *opener, struct loader *process, const stru
 			       .package = opener->helper.package,
 			       .loader = process,
 			       .certainty = step->preload ? RUNS_GUARDED : step->certainty,
+			       .fallback = step->fallback,
 			       .extends_host = links_host(&opener->helper, object) };
 	opener->helper.on_demand = step->certainty != RUNS_ALWAYS;
 	opener->helper.plugin = step->preload || (!object->module && opener->helper.on_demand);
@@ -85,16 +86,13 @@ static void import(struct opener *opener)
 	}
 }
 
-/* False if the package's source is not seen to open it. */
-static bool find_mention(enum certainty *out, const struct import_plan *plan, const struct object *object)
+/* The surest sign in the package's source that it opens the object, or NULL. */
+static const struct import_step *find_mention(const struct import_plan *plan, const struct object *object)
 {
-	bool found = false;
-	*out = RUNS_MAYBE;
-	vec_each (step, &plan->steps) {
-		if (step->object == object && (!found || step->certainty < *out))
-			*out = step->certainty;
-		found |= step->object == object;
-	}
+	const struct import_step *found = NULL;
+	vec_each (step, &plan->steps)
+		if (step->object == object && (!found || step->certainty < found->certainty))
+			found = step;
 	return found;
 }
 
@@ -135,12 +133,12 @@ void entries_open(struct entries *entries, struct inventory *inventory, struct p
 	struct opener opener = { entries, { inventory, package, &plan }, loader_fork(python) };
 	import(&opener);
 	vec_each (object, &package->objects) {
-		struct import_step step = { .object = *object };
-		bool mentioned = find_mention(&step.certainty, &plan, *object);
+		const struct import_step *mention = find_mention(&plan, *object);
+		struct import_step unmentioned = { .object = *object, .certainty = RUNS_MAYBE };
 		if (package->application && (*object)->elf.program)
 			start_program(&opener, *object);
-		else if (is_entry(&opener, *object, mentioned, needed))
-			open_entry(&opener, loader_fork(opener.process), &step);
+		else if (is_entry(&opener, *object, mention != NULL, needed))
+			open_entry(&opener, loader_fork(opener.process), mention ?: &unmentioned);
 	}
 }
 

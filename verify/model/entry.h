@@ -8,6 +8,7 @@ struct entry {
 	const struct loader *loader;
 	struct load load;
 	enum certainty certainty; /* that importing the package opens it; RUNS_MAYBE where nothing is known */
+	bool fallback;		  /* opened only after another has failed */
 	bool extends_host;	  /* links a library of the framework that its package extends */
 	bool at_run_time;
 	enum need need;

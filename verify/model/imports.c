@@ -35,16 +35,18 @@ static const char *absolute_name(struct arena *arena, const struct module *from,
 }
 
 /* Importing a.b.c imports a and a.b first. */
-static void link_import(struct inventory *inventory, struct module *from, const char *name, enum certainty certainty)
+static void link_import(struct inventory *inventory, struct module *from, const char *name,
+			const struct source_use *use)
 {
 	for (size_t len = 0; name[len];) {
 		len += 1 + strcspn(name + len + 1, ".");
 		struct module *module = map_get_span(&inventory->modules, (struct span){ name, len });
 		if (!module)
 			continue;
-		vec_push(inventory->arena, &from->links, (struct link){ .module = module, .certainty = certainty });
+		vec_push(inventory->arena, &from->links,
+			 (struct link){ .module = module, .fallback = use->fallback, .certainty = use->certainty });
 		/* Elsewhere, `from pkg import _C` may mean an attribute that pkg/__init__.py has set. */
-		if (module->object && !module->importable && certainty == RUNS_ALWAYS && from->is_folder &&
+		if (module->object && !module->importable && use->certainty == RUNS_ALWAYS && from->is_folder &&
 		    str_is(path_dir(inventory->arena, from->path), path_dir(inventory->arena, module->path)))
 			module->object->lacks_init = true;
 	}
@@ -87,9 +89,9 @@ static void scan(struct inventory *inventory, struct module *module)
 			use->certainty = less_certain(use->certainty, RUNS_MAYBE);
 		if (object)
 			vec_push(inventory->arena, &module->links,
-				 (struct link){ NULL, object, use->global, use->certainty });
+				 (struct link){ NULL, object, use->global, use->fallback, use->certainty });
 		else if (!use->is_load || (target && target->object))
-			link_import(inventory, module, name, use->certainty);
+			link_import(inventory, module, name, use);
 	}
 }
 
@@ -161,8 +163,10 @@ static void follow(struct planner *planner, const struct link *link, enum certai
 	if (certainty != RUNS_ALWAYS && package != planner->package)
 		return;
 	if (object)
-		add_step(planner,
-			 (struct import_step){ .object = object, .global = link->global, .certainty = certainty });
+		add_step(planner, (struct import_step){ .object = object,
+							.global = link->global,
+							.fallback = link->fallback,
+							.certainty = certainty });
 	else if (link->module && certainty != RUNS_MAYBE)
 		visit(planner, link->module, certainty);
 }
@@ -214,7 +218,9 @@ static struct package *host_of_library(const struct planner *planner, const char
 		struct package *package = inventory_package_of(planner->inventory, *copy);
 		if (package == planner->package)
 			return NULL;
-		if (package->has_extensions || library_is_of_framework(soname))
+		if (package->has_extensions || library_is_of_framework(soname) ||
+		    (package_declares(planner->inventory, planner->package, package) &&
+		     package_loads_libraries(planner->inventory, package)))
 			host = package;
 	}
 	if (!host || library_is_of_toolkit(soname) || library_is_backend(soname) ||

@@ -6,13 +6,13 @@
 struct link {
 	struct module *module;
 	struct object *object;
-	bool global;
+	bool global, fallback;
 	enum certainty certainty;
 };
 
 struct import_step {
 	struct object *object;
-	bool global;
+	bool global, fallback;
 	bool preload; /* left out if a library of its name is loaded already; its failure is swallowed */
 	enum certainty certainty;
 };

@@ -114,6 +114,12 @@ static bool suffix_suits(const struct environment *environment, const char *suff
 	return str_starts(suffix, tag) && strchr("-m.", suffix[strlen(tag)]);
 }
 
+/* With anything more in its name, such as ".cu12", the package's own code picks the file. */
+static bool is_module_suffix(const char *suffix)
+{
+	return str_is(suffix, ".so") || (has_python_tag(suffix) && str_is(strchr(suffix + 1, '.'), ".so"));
+}
+
 static bool has_init_function(const struct object *object, const char *name)
 {
 	AUTO(arena) struct arena scratch = ARENA_INIT;
@@ -130,8 +136,7 @@ static void add_if_extension(struct inventory *inventory, const struct place *pl
 	const char *suffix = strchr(file, '.');
 	const char *last = arena_span(arena, (struct span){ file, suffix - file });
 	bool importable = has_init_function(object, last);
-	if (!place->prefix || !(has_python_tag(file) || str_is(suffix, ".so")) ||
-	    !(importable || is_extension_name(file)))
+	if (!place->prefix || !is_module_suffix(suffix) || !(importable || is_extension_name(file)))
 		return;
 	bool suits = suffix_suits(inventory->environment, suffix);
 	struct module module = { .name = arena_printf(arena, "%s%s", place->prefix, last),

@@ -1,12 +1,10 @@
 /* Decides which entries a package needs for its ordinary use. docs/static-checks.md gives the rules in order. */
-#include "common/buf.h"
 #include "common/dotted.h"
 #include "common/path.h"
 #include "verify/loader/symbols.h"
 #include "verify/model/assistance.h"
 #include "verify/model/entry.h"
 #include "verify/model/knowledge.h"
-#include <ctype.h>
 
 #define DIGITS "0123456789"
 
@@ -19,6 +17,7 @@ struct survey {
 	const struct entry *largest;
 	size_t count, failing;
 	bool imports_native_code;
+	bool first_choice_loads; /* something that it tries to load, so that its fallback is not needed */
 	bool has_native_file;
 };
 
@@ -40,16 +39,6 @@ static void add_to_group(struct arena *arena, struct map *groups, const char *ke
 	if (!map_has(groups, key))
 		map_put(arena, groups, key, arena_new(arena, struct group));
 	vec_push(arena, (struct group *)map_get(groups, key), entry);
-}
-
-/* Builds for different releases of something have paths that differ only in their numbers. */
-static const char *without_numbers(struct arena *arena, const char *path)
-{
-	AUTO(buf) struct buf pattern = BUF_INIT;
-	for (; *path; path++)
-		if (!isdigit((unsigned char)*path))
-			buf_add_char(&pattern, *path);
-	return arena_span(arena, buf_span(&pattern));
 }
 
 static bool has_number(const char *text, const char *digits)
@@ -151,6 +140,7 @@ static struct survey survey_of(const struct group *entries)
 		if (!survey.largest || entry->object->bytes.len > survey.largest->object->bytes.len)
 			survey.largest = entry;
 		survey.count++;
+		survey.first_choice_loads |= entry->certainty == RUNS_GUARDED && loads(entry);
 		survey.failing += !loads(entry) && !is_backend(entry);
 		survey.imports_native_code |= entry->certainty == RUNS_ALWAYS;
 	}
@@ -164,6 +154,43 @@ static bool is_optional_part(const struct entry *entry, const struct survey *sur
 	if (largest && (misses(entry, library_is_of_framework) || misses(entry, library_is_of_toolkit)))
 		return false;
 	return survey->imports_native_code || (!largest && survey->failing * 2 < survey->count);
+}
+
+/* A plain library that the package's users, or code that we did not follow, must be meant to open. Wheels with many
+ * libraries and no Python are toolkits, like NVIDIA's, whose users may need none of them. */
+static bool is_main_library(const struct entry *entry, const struct survey *survey, struct inventory *inventory)
+{
+	if (entry != survey->largest)
+		return false;
+	if (survey->count == 1 && !str_starts(entry->package->name, "nvidia-"))
+		return true;
+	return (survey->failing == survey->count && entry->package->sources.len) ||
+	       package_loads_libraries(inventory, entry->package);
+}
+
+static bool path_has_any(const struct object *object, const char *const *parts)
+{
+	const char *site = object->owner ? object->owner->site : NULL;
+	const char *path =
+		site && path_is_under(object->path, site) ? object->path + strlen(site) : path_base(object->path);
+	for (; *parts; parts++)
+		if (strstr(path, *parts))
+			return true;
+	return false;
+}
+
+static bool is_sample(const struct object *object)
+{
+	static const char *const folders[] = { "/tests/", "/test/", "/testdata/", "/examples/", NULL };
+	return path_has_any(object, folders);
+}
+
+/* Some wheels carry a helper for every machine. */
+static bool is_for_other_machines(const struct object *object, const struct survey *survey)
+{
+	static const char *const machines[] = { "arm", "aarch64", "x86", "amd64", "i386", "ppc", "s390", NULL };
+	return object->foreign && !strstr(object->path, ".cpython-") &&
+	       (survey->has_native_file || path_has_any(object, machines));
 }
 
 /* It uses a framework without linking it, so as to work with whichever release the user has imported. */
@@ -185,8 +212,10 @@ static enum need need_of(const struct entry *entry, const struct survey *survey,
 		return NEED_IMPORTED;
 	if (knowledge_names_file(entry->package->name, "required", object->path))
 		return NEED_EXPECTED;
-	if (object->foreign && survey->has_native_file && !strstr(object->path, ".cpython-"))
+	if (is_for_other_machines(object, survey))
 		return NEED_UNUSED;
+	if (is_sample(object) || (entry->fallback && survey->first_choice_loads))
+		return NEED_OPTIONAL;
 	if (is_backend(entry) || entry->package->application || (!largest && is_bridge(entry)))
 		return NEED_OPTIONAL;
 	/* Packages that extend a framework swallow the failure of their main library, and fail later and less clearly.
@@ -194,8 +223,7 @@ static enum need need_of(const struct entry *entry, const struct survey *survey,
 	if (entry->certainty == RUNS_GUARDED)
 		return largest && entry->extends_host ? NEED_EXPECTED : NEED_OPTIONAL;
 	if (!object->module && !is_extension_name(path_base(object->path)) && !object->other_python &&
-	    !entry->extends_host &&
-	    !(largest && (survey->failing == survey->count || package_loads_libraries(inventory, entry->package))))
+	    !entry->extends_host && !is_main_library(entry, survey, inventory))
 		return NEED_OPTIONAL;
 	return misses(entry, NULL) && is_optional_part(entry, survey) ? NEED_OPTIONAL : NEED_EXPECTED;
 }
@@ -205,7 +233,7 @@ void entries_judge(struct entries *entries, struct inventory *inventory)
 	AUTO(arena) struct arena scratch = ARENA_INIT;
 	struct map variants = { 0 }, packages = { 0 };
 	vec_each (entry, entries) {
-		add_to_group(&scratch, &variants, without_numbers(&scratch, entry->object->path), entry);
+		add_to_group(&scratch, &variants, object_variant_key(&scratch, entry->object), entry);
 		add_to_group(&scratch, &packages, entry->package->name, entry);
 	}
 	vec_each (group, &variants)

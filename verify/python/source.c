@@ -17,8 +17,8 @@ struct range {
 struct block {
 	size_t indent; /* of its header */
 	enum certainty certainty;
-	size_t first_use;
-	bool is_try, in_handler;
+	size_t first_use, first_path;
+	bool is_try, is_function, in_handler;
 	enum certainty leaves; /* what an `except` makes of the `try` before it, given the `raise`s seen so far */
 	struct range tried;    /* the uses of the last `try` directly inside it */
 };
@@ -87,6 +87,7 @@ static void add_import(struct scanner *scanner, const struct buf *name)
 	if (name->len <= LONGEST_NAME)
 		vec_push(scanner->arena, &scanner->uses,
 			 (struct source_use){ .name = arena_span(scanner->arena, buf_span(name)),
+					      .fallback = innermost(scanner)->in_handler,
 					      .certainty = innermost(scanner)->certainty });
 }
 
@@ -190,6 +191,8 @@ static void close_block(struct scanner *scanner)
 {
 	struct block closed = *innermost(scanner);
 	scanner->blocks.len--;
+	if (closed.is_function && scanner->paths.len > closed.first_path)
+		scanner->paths.len = closed.first_path; /* its variables end with it */
 	struct range *tried = &innermost(scanner)->tried;
 	if (closed.is_try)
 		*tried = (struct range){ closed.first_use, scanner->uses.len };
@@ -211,7 +214,9 @@ static void open_block(struct scanner *scanner, struct tokens header, size_t ind
 	const struct token *keyword = header.at;
 	struct block block = { .indent = indent,
 			       .certainty = innermost(scanner)->certainty,
+			       .first_path = scanner->paths.len,
 			       .is_try = is_word(keyword, "try"),
+			       .is_function = is_word(keyword, "def"),
 			       .in_handler = innermost(scanner)->in_handler || is_word(keyword, "except") };
 	if (is_word(keyword, "except") && catches_failed_loads(header))
 		block.leaves = RUNS_GUARDED;

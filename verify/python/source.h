@@ -19,9 +19,9 @@ struct source_use {
 	const char *name;
 	bool is_load;
 	bool global;   /* a load with RTLD_GLOBAL */
-	bool fallback; /* a load named in an `except`, and so tried only after something failed */
+	bool fallback; /* named in an `except`, and so tried only after something failed */
 	bool indirect; /* a load through a function of the package's own, which may do anything */
- enum certainty certainty;
+	enum certainty certainty;
 };
 
 struct source_uses {

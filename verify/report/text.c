@@ -7,7 +7,7 @@
 
 enum { WIDTH = 100, MARGIN = 2, LABEL_WIDTH = 9 };
 enum { SHOWN_SYMBOLS = 3, SHOWN_FILES = 2, LONGEST_SYMBOL = 240 };
-enum { SHOWN_WARNINGS = 5, SHOWN_NOTES = 3 };
+enum { SHOWN_WARNINGS = 5, SHOWN_NOTES = 3, SHOWN_NOTES_AFTER_MANY_WARNINGS = 1 };
 
 #define BOLD "1"
 #define DIM "2"
@@ -250,7 +250,8 @@ void report_write_text(struct buf *out, const struct report *report, bool colour
 		buf_add_char(out, '\n');
 	}
 	add_lesser_findings(&page, report, SEVERITY_WARNING, SHOWN_WARNINGS);
-	add_lesser_findings(&page, report, SEVERITY_NOTE, SHOWN_NOTES);
+	bool crowded = report_count(report, SEVERITY_WARNING) > SHOWN_NOTES;
+	add_lesser_findings(&page, report, SEVERITY_NOTE, crowded ? SHOWN_NOTES_AFTER_MANY_WARNINGS : SHOWN_NOTES);
 
 	add_status_row(&page, report, CHECK_FAILED, RED, "failed");
 	add_status_row(&page, report, CHECK_PASSED, GREEN, "passed");
