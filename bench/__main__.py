@@ -23,7 +23,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("rows", nargs="*", help=f"some of {', '.join(ROW_NAMES)}; default: all")
     parser.add_argument("--envbuild", type=Path, default=Path("build/envbuild"))
     parser.add_argument("--dir", type=Path, default=Path("build/bench"), help="keeps the mirrors; needs 20 GB")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--repeat-slow", action="store_true", help="run the slowest jobs in every round too")
     arguments = parser.parse_args()
     for name in set(arguments.rows) - set(ROW_NAMES):
