@@ -72,7 +72,7 @@ static bool is_passing_status(int status)
 
 bool http_is_missing(int status)
 {
-	return status == HTTP_FORBIDDEN || status == HTTP_NOT_FOUND || status == 410;
+	return status == HTTP_FORBIDDEN || status == HTTP_NOT_FOUND || status == HTTP_GONE;
 }
 
 static const char *shown_url(const struct exchange *exchange)
@@ -458,9 +458,8 @@ static int exchange_with_file(struct exchange *exchange, const char *path)
 	struct stat file = { 0 };
 	if (fd < 0 ? errno != ENOENT && errno != ENOTDIR : fstat(fd, &file) < 0)
 		return error_sys(exchange->err, ERR_DISK, "cannot read '%s'", path);
-	exchange->response->status = !S_ISREG(file.st_mode)			  ? 404
-				     : request->range_start || request->range_len ? 206
-										  : 200;
+	int found = request->range_start || request->range_len ? HTTP_PARTIAL_CONTENT : HTTP_OK;
+	exchange->response->status = S_ISREG(file.st_mode) ? found : HTTP_NOT_FOUND;
 	exchange->response->total_size = file.st_size;
 	if (!S_ISREG(file.st_mode) || str_is(request->method, "HEAD"))
 		return 0;

@@ -56,7 +56,7 @@ static void print_entries(const struct invocation *invocation, const char *dir, 
 		area = json_object_get(areas, entry->area);
 		json_object_set_new(areas, entry->area,
 				    json_pack("{s:I, s:I}", "entries", (json_int_t)json_get_int(area, "entries") + 1,
-					      "bytes", (json_int_t)(json_get_int(area, "bytes") + entry->size)));
+					      "bytes", json_get_int(area, "bytes") + (json_int_t)entry->size));
 		total += entry->size;
 	}
 	json_t *result = json_keep(

@@ -4,7 +4,8 @@ import socket
 import time
 
 import pytest
-from support.live import finish, free_port
+from support.live import finish
+from support.server import free_port
 
 SCHEDULERS = {
     "torchrun": lambda rank, size, port: {

@@ -11,7 +11,8 @@ import xml.etree.ElementTree as xml
 
 import pytest
 import yaml
-from support.live import Report, finish, free_port
+from support.live import Report, finish
+from support.server import free_port
 
 # The nodes are named by addresses, so that their names resolve on any machine.
 SLURM_CONF = """

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import sysconfig
@@ -168,9 +167,3 @@ def processes(record):
             yield int(pid), Path(f"/proc/{pid}/{record}").read_bytes()
         except OSError:
             continue
-
-
-def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]

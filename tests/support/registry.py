@@ -9,6 +9,7 @@ import urllib.request
 
 import pytest
 from support.programs import need
+from support.server import free_port
 
 MANIFEST_TYPES = "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json"
 
@@ -34,8 +35,7 @@ def is_listening(port):
 @contextlib.contextmanager
 def running_registry(folder, **configuration):
     need("docker-registry")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     folder.mkdir(parents=True, exist_ok=True)
     configuration |= {
         "version": "0.1",

@@ -11,6 +11,7 @@ import hashlib
 import html
 import mimetypes
 import re
+import socket
 import ssl
 import threading
 from dataclasses import dataclass, field
@@ -212,3 +213,9 @@ class Server(ThreadingHTTPServer):
 
     def sent(self, pattern="*"):
         return sum(request.sent for request in self.asked(pattern))
+
+
+def free_port():
+    """For a server that cannot be told to choose its own."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
