@@ -18,10 +18,10 @@ from support.live import (
     compile_extension,
     compile_library,
     finish,
-    free_port,
     loading_package,
     processes,
 )
+from support.server import free_port
 from support.wheels import make_wheel
 
 pytestmark = pytest.mark.gpu
