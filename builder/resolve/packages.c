@@ -26,7 +26,7 @@ static int settle_cuda(struct stack *stack, const struct stack_search *search, s
 {
 	struct arena *arena = search->arena;
 	const struct manifest *manifest = search->manifest;
-	const char *wanted = cuda_series(arena, manifest->cuda);
+	const char *wanted = dotted_series(arena, manifest->cuda);
 	stack->cuda = stack->cuda ?: nvidia_selected_cuda(arena, &stack->selection, wanted);
 	if (stack->cuda || !needs_cuda(manifest))
 		return 0;

@@ -3,6 +3,7 @@
 #include "builder/resolve/frameworks/torch_builds.h"
 #include "common/dotted.h"
 #include "common/log.h"
+#include "common/wording.h"
 #include "workflows/build.h"
 #include "workflows/match/subject.h"
 
@@ -82,7 +83,7 @@ static int choose_torch_builds(const struct matching *matching, const struct fit
 			       const struct specifier *range, struct error *err)
 {
 	struct fits *candidates = &matching->answer->candidates, kept = { 0 };
-	const char *cuda = cuda_series(matching->arena, matching->question->cuda);
+	const char *cuda = dotted_series(matching->arena, matching->question->cuda);
 	if (fit_judge(candidates, matching->arena, question, &(struct imports){ 0 }, err) < 0)
 		return -1;
 	bool index_may_help = !candidates->len;
@@ -147,13 +148,12 @@ int match_find(struct match_answer *out, struct arena *arena, const struct setti
 	    match_locate_subject(&matching, err) < 0 || list_candidates(&matching, &asked, &with.specifier, err) < 0 ||
 	    read_imports(&imports, &matching, err) < 0)
 		return -1;
-	log_info("testing %s against %zu release%s of %s", out->subject, out->candidates.len,
-		 out->candidates.len == 1 ? "" : "s", out->project);
+	log_info("testing %s against %s of %s", out->subject, wording_count(arena, out->candidates.len, "release"),
+		 out->project);
 	return fit_judge(&out->candidates, arena, &asked, &imports, err);
 }
 
 const char *match_python(struct arena *arena, const struct match_answer *answer)
 {
-	return arena_printf(arena, "%d.%d", dotted_part(answer->target.python, 0),
-			    dotted_part(answer->target.python, 1));
+	return dotted_series(arena, answer->target.python);
 }

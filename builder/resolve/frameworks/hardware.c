@@ -41,11 +41,6 @@ struct strlist cuda_suitable(struct arena *arena, const struct manifest *manifes
 	return best_first;
 }
 
-static int compare_releases(const void *a, const void *b)
-{
-	return dotted_compare(*(const char *const *)a, *(const char *const *)b);
-}
-
 static int hint_at_suitable(struct arena *arena, const struct manifest *manifest, enum cuda_use use, struct error *err)
 {
 	struct strlist suitable = cuda_suitable(arena, manifest, NULL, use);
@@ -54,7 +49,7 @@ static int hint_at_suitable(struct arena *arena, const struct manifest *manifest
 				  "no CUDA serves %s together: build one image for the older GPUs and one for the "
 				  "newer, or raise 'driver'",
 				  hardware_text(arena, manifest));
-	vec_sort(&suitable, compare_releases);
+	vec_sort(&suitable, dotted_order);
 	const char *newest = suitable.items[suitable.len - 1];
 	return error_hint(err, "CUDA %s%s%s would suit %s", suitable.items[0], suitable.len > 1 ? " to " : "",
 			  suitable.len > 1 ? newest : "", hardware_text(arena, manifest));
@@ -73,7 +68,7 @@ static int check_released(struct arena *arena, const char *cuda, struct error *e
 
 int cuda_check_request(struct arena *arena, const struct manifest *manifest, enum cuda_use use, struct error *err)
 {
-	const char *wanted = cuda_series(arena, manifest->cuda);
+	const char *wanted = dotted_series(arena, manifest->cuda);
 	if (cuda_suitable(arena, manifest, wanted, use).len)
 		return 0;
 	if (!wanted) {
@@ -85,13 +80,6 @@ int cuda_check_request(struct arena *arena, const struct manifest *manifest, enu
 		return check_released(arena, wanted, err);
 	error_format(err, ERR_RESOLVE, "CUDA %s %s", wanted, misfit);
 	return hint_at_suitable(arena, manifest, use == CUDA_FOR_ANYTHING ? CUDA_FOR_CUBINS : use, err);
-}
-
-const char *cuda_series(struct arena *arena, const char *version)
-{
-	if (!version || dotted_part_count(version) < 2)
-		return version;
-	return arena_printf(arena, "%d.%d", dotted_part(version, 0), dotted_part(version, 1));
 }
 
 const char *hardware_text(struct arena *arena, const struct manifest *manifest)

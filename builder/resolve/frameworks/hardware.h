@@ -19,7 +19,5 @@ bool cuda_within_driver(const struct manifest *manifest, const char *cuda);
 MUST_CHECK int cuda_check_request(struct arena *arena, const struct manifest *manifest, enum cuda_use use,
 				  struct error *err);
 
-/* 12.8.1 is 12.8, and 13 stays 13. NULL stays NULL. */
-const char *cuda_series(struct arena *arena, const char *version);
 /* "B300 (sm_103), A6000 (sm_86) and driver 580" */
 const char *hardware_text(struct arena *arena, const struct manifest *manifest);

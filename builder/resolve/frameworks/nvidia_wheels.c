@@ -32,7 +32,7 @@ const char *nvidia_pinned_cuda(struct arena *arena, const struct metadata *metad
 		vec_each (clause, &requirement->specifier.clauses)
 			if (clause->comparison != COMPARE_UNEQUAL && clause->comparison != COMPARE_BELOW &&
 			    clause->version.release.len > 1)
-				return cuda_series(arena, clause->version.text);
+				return dotted_series(arena, clause->version.text);
 	}
 	return NULL;
 }
@@ -59,7 +59,7 @@ const char *nvidia_selected_cuda(struct arena *arena, const struct selection *se
 		    (!newest || dotted_compare(version, newest) > 0))
 			newest = version;
 	}
-	return cuda_series(arena, newest);
+	return dotted_series(arena, newest);
 }
 
 const struct selected *nvidia_selected_nccl(struct arena *arena, const struct selection *selection, const char *cuda)
@@ -76,7 +76,8 @@ static const char *cuda_as_asker(struct arena *arena, const char *cuda)
 	return arena_printf(arena, "CUDA %s", cuda);
 }
 
-void nvidia_constrain_core(struct request *request, struct arena *arena, const char *cuda)
+/* Holds the runtime and the compilers to the series X.Y. */
+static void nvidia_constrain_core(struct request *request, struct arena *arena, const char *cuda)
 {
 	const char *asker = cuda_as_asker(arena, cuda);
 	demands_add(arena, &request->constraints, asker, TOOLKIT_WHEEL "==%s.*", cuda);
@@ -91,7 +92,7 @@ int nvidia_constrain_all(struct request *request, const struct stack_search *sea
 	struct arena *arena = search->arena;
 	const struct releases *releases;
 	const struct description *toolkit = NULL;
-	nvidia_constrain_core(request, arena, cuda_series(arena, cuda));
+	nvidia_constrain_core(request, arena, dotted_series(arena, cuda));
 	if (catalog_releases(&releases, search->catalog, request, TOOLKIT_WHEEL, err) < 0)
 		return -1;
 	const struct release *best = NULL;

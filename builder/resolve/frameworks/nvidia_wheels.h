@@ -14,8 +14,6 @@ const char *nvidia_selected_cuda(struct arena *arena, const struct selection *se
 /* The selected NCCL that goes with this CUDA (which may be NULL), or NULL. */
 const struct selected *nvidia_selected_nccl(struct arena *arena, const struct selection *selection, const char *cuda);
 
-/* Holds the runtime and the compilers to the series X.Y. */
-void nvidia_constrain_core(struct request *request, struct arena *arena, const char *cuda);
 /* Also holds the libraries, whose versions say nothing of CUDA's, to those of the newest toolkit release within X.Y or
  * X.Y.Z. The cuda-toolkit wheel lists them. */
 MUST_CHECK int nvidia_constrain_all(struct request *request, const struct stack_search *search, const char *cuda,

@@ -138,7 +138,7 @@ static void add_suitable_builds(struct strlist *labels, const struct torch_searc
 				const struct version *version, bool probing)
 {
 	struct arena *arena = search->arena;
-	const char *wanted = cuda_series(arena, search->manifest->cuda);
+	const char *wanted = dotted_series(arena, search->manifest->cuda);
 	struct torch_builds known = torch_builds_known(arena, version);
 	struct strlist releases = wanted && dotted_part_count(wanted) > 1
 					  ? STRLIST(arena, wanted)
@@ -190,7 +190,7 @@ static int hint_at_alternatives(const struct torch_search *search, const struct 
 static int refuse(const struct torch_search *search, const struct passed_over *torch, struct error *err)
 {
 	const struct manifest *manifest = search->manifest;
-	const char *wanted = cuda_series(search->arena, manifest->cuda), *version = torch->version.text;
+	const char *wanted = dotted_series(search->arena, manifest->cuda), *version = torch->version.text;
 	struct torch_builds known = torch_builds_known(search->arena, &torch->version);
 	bool exists = !wanted;
 	vec_each (build, &known)

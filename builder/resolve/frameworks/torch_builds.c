@@ -52,7 +52,7 @@ const char *torch_build_misfit(struct arena *arena, const struct manifest *manif
 			       const char *cuda)
 {
 	const char *built = arena_printf(arena, "is built for CUDA %s", cuda);
-	if (manifest->cuda && !dotted_within(cuda, cuda_series(arena, manifest->cuda)))
+	if (manifest->cuda && !dotted_within(cuda, dotted_series(arena, manifest->cuda)))
 		return built;
 	const char *misfit = cuda_misfit(arena, manifest, cuda, CUDA_FOR_CUBINS);
 	if (misfit)

@@ -46,7 +46,7 @@ static const char *variable_value(struct arena *arena, const char *name, const s
 		if (str_is(name, fixed_variables[i].key))
 			return fixed_variables[i].value;
 	if (str_is(name, "python_version"))
-		return arena_printf(arena, "%d.%d", dotted_part(target->python, 0), dotted_part(target->python, 1));
+		return dotted_series(arena, target->python);
 	if (str_is(name, "python_full_version") || str_is(name, "implementation_version"))
 		return target->python;
 	if (str_is(name, "platform_machine"))

@@ -108,7 +108,8 @@ uint64_t version_part(const struct version *version, size_t index)
 	return index < version->release.len ? version->release.items[index] : 0;
 }
 
-int version_compare_release(const struct version *a, const struct version *b)
+/* By epoch and release numbers alone: 2.0rc1 equals 2.0.post3. */
+static int version_compare_release(const struct version *a, const struct version *b)
 {
 	int order = ORDER(a->epoch, b->epoch);
 	for (size_t i = 0; !order && (i < a->release.len || i < b->release.len); i++)

@@ -19,8 +19,6 @@ bool version_parse(struct version *out, struct arena *arena, struct span text);
 int version_compare(const struct version *a, const struct version *b);
 /* Without the local parts: 2.0+cu128 equals 2.0. */
 int version_compare_public(const struct version *a, const struct version *b);
-/* By epoch and release numbers alone: 2.0rc1 equals 2.0.post3. */
-int version_compare_release(const struct version *a, const struct version *b);
 /* A release number; 0 past the last. */
 uint64_t version_part(const struct version *version, size_t index);
 bool version_is_prerelease(const struct version *version);

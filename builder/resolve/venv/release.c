@@ -28,7 +28,9 @@ static enum hindrance wheel_hindrance(const struct wheel_name *wheel, const stru
 	return wheel_suits_platform(wheel, &with_any_glibc) ? OTHER_PYTHON : OTHER_PLATFORM;
 }
 
-const char *wheel_obstacle(struct arena *arena, const struct wheel_name *wheel, const struct python_target *target)
+/* Why the target cannot install a wheel: "has no wheel for Python 3.11". */
+static const char *wheel_obstacle(struct arena *arena, const struct wheel_name *wheel,
+				  const struct python_target *target)
 {
 	switch (wheel_hindrance(wheel, target)) {
 	case OTHER_PYTHON:

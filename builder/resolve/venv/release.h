@@ -46,5 +46,3 @@ struct releases releases_of(struct arena *arena, struct project *project, const 
 const char *python_obstacle(struct arena *arena, const struct python_target *target, const char *requires_python);
 /* Whether the manifest's hashes allow this one. A NULL hash is not known yet, and passes. */
 bool file_rules_allow_hash(const struct file_rules *rules, const char *name, const char *sha256);
-/* Why the target cannot install a wheel: "has no wheel for Python 3.11". */
-const char *wheel_obstacle(struct arena *arena, const struct wheel_name *wheel, const struct python_target *target);

@@ -1,6 +1,7 @@
 #include "builder/sources/pypi/page.h"
 #include "common/dotted.h"
 #include "common/file.h"
+#include "common/http.h"
 #include "common/path.h"
 #include "common/url.h"
 #include <limits.h>
@@ -53,7 +54,7 @@ int project_read_index(struct project *project, struct arena *arena, const struc
 	struct page page;
 	if (store_page(&page, &scratch, store, url, PAGE_ACCEPT, err) < 0)
 		return -1;
-	project->forbidden = page.status == 403;
+	project->forbidden = page.status == HTTP_FORBIDDEN;
 	return page.found ? page_add_files(project, arena, &page, source, err) : 0;
 }
 

@@ -46,7 +46,7 @@ static int fill_window(struct remote *remote, struct window *window, uint64_t of
 	struct http_response response;
 	if (http_send(&response, &scratch, &request, err) < 0)
 		return -1;
-	if (response.status != 206 || !response.total_size)
+	if (response.status != HTTP_PARTIAL_CONTENT || !response.total_size)
 		return 1;
 	remote->size = response.total_size;
 	remote->transferred += response.body.len;
@@ -156,7 +156,7 @@ static bool read_served_metadata(struct span *out, struct arena *arena, const st
 	struct http_request request = { .url = url_join(arena, &parts), .max_size = MAX_METADATA_SIZE };
 	struct http_response response;
 	struct error ignored;
-	if (http_send(&response, arena, &request, &ignored) < 0 || response.status != 200)
+	if (http_send(&response, arena, &request, &ignored) < 0 || response.status != HTTP_OK)
 		return false;
 	struct digest digest = digest_of(response.body);
 	*out = response.body;
