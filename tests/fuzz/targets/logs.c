@@ -7,9 +7,8 @@ void fuzz_logs(struct arena *arena, struct span input)
 	AUTO(buf) struct buf text = BUF_INIT;
 	struct explanation explanation;
 	explain_log(&explanation, arena, input);
-	vec_each (finding, &explanation.report.findings) {
+	vec_each (finding, &explanation.report.findings)
 		finding_write_text(&text, finding, false);
-		json_keep(arena, finding_to_json(finding));
-	}
+	json_keep(arena, findings_to_json(&explanation.report.findings));
 	FUZZ_REQUIRE(!strchr(buf_str(&text), '\033'));
 }
