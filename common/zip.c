@@ -61,7 +61,7 @@ static int read_end64(struct directory *directory, const struct zip_source *sour
 	struct span record = { bytes, sizeof(bytes) };
 	if (!span_eat(&record, "PK\6\6"))
 		return error_set(err, ERR_INTEGRITY, "the zip64 end record is missing");
-	zip_take_bytes(&record, 8 + 2 + 2 + 4 + 4 + 8); /* own size, versions, disks, members on this disk */
+	span_take(&record, 8 + 2 + 2 + 4 + 4 + 8); /* own size, versions, disks, members on this disk */
 	directory->count = zip_take(&record, 8);
 	directory->size = zip_take(&record, 8);
 	directory->offset = zip_take(&record, 8);
@@ -89,7 +89,7 @@ static int locate_directory(struct directory *directory, const struct zip_source
 			return read_end64(directory, source, locator, err);
 	}
 	struct span record = span_slice(buf_span(&tail), position, END_SIZE);
-	zip_take_bytes(&record, 4 + 2 + 2 + 2); /* signature, disks, members on this disk */
+	span_take(&record, 4 + 2 + 2 + 2); /* signature, disks, members on this disk */
 	directory->count = zip_take(&record, 2);
 	directory->size = zip_take(&record, 4);
 	directory->offset = zip_take(&record, 4);
@@ -115,7 +115,7 @@ bool zip_widen(struct zip_member *member, struct span extra)
 	struct span wide = { "", 0 };
 	while (extra.len) {
 		uint64_t id = zip_take(&extra, 2);
-		struct span record = zip_take_bytes(&extra, zip_take(&extra, 2));
+		struct span record = span_take(&extra, zip_take(&extra, 2));
 		if (id == EXTRA_ZIP64 && !wide.len)
 			wide = record;
 	}
@@ -150,15 +150,15 @@ static int parse_member(struct zip_member *member, struct arena *arena, struct s
 	if (name_len + extra_len + comment_len > rest->len)
 		return error_set(err, ERR_INTEGRITY, "the zip directory is cut short");
 
-	member->name = arena_span(arena, zip_take_bytes(rest, name_len));
+	member->name = arena_span(arena, span_take(rest, name_len));
 	if (!name_len || strlen(member->name) != name_len)
 		return error_set(err, ERR_INTEGRITY, "the name of zip entry '%s' is empty or holds a NUL",
 				 member->name);
-	if (!zip_widen(member, zip_take_bytes(rest, extra_len)))
+	if (!zip_widen(member, span_take(rest, extra_len)))
 		return error_set(err, ERR_INTEGRITY, "zip entry '%s' lacks its zip64 sizes", member->name);
 	if (flags & ZIP_FLAG_ENCRYPTED)
 		return error_set(err, ERR_INTEGRITY, "zip entry '%s' is encrypted", member->name);
-	zip_take_bytes(rest, comment_len);
+	span_take(rest, comment_len);
 	return 0;
 }
 
@@ -233,16 +233,11 @@ static int read_file_at(void *context, void *data, size_t len, uint64_t offset, 
 	return 0;
 }
 
-static void close_file(void *context)
-{
-	fd_cleanup(&((struct zip_file *)context)->fd);
-}
-
 int zip_open_file(struct zip *out, struct arena *arena, const char *path, struct error *err)
 {
 	struct zip_file *file = arena_new(arena, struct zip_file);
 	*file = (struct zip_file){ open(path, O_RDONLY | O_CLOEXEC), arena_str(arena, path) };
-	arena_defer(arena, close_file, file);
+	arena_defer_close(arena, file->fd);
 	struct stat status;
 	if (file->fd < 0 || fstat(file->fd, &status) < 0)
 		return error_sys(err, ERR_INPUT, "cannot open '%s'", path);

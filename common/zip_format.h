@@ -14,13 +14,6 @@ static inline uint64_t zip_take(struct span *rest, size_t width)
 	return value;
 }
 
-static inline struct span zip_take_bytes(struct span *rest, size_t len)
-{
-	struct span taken = span_slice(*rest, 0, len);
-	*rest = span_slice(*rest, len, SIZE_MAX);
-	return taken;
-}
-
 /* Replaces the member's saturated 32-bit fields from the zip64 record among `extra`. False if it lacks one. */
 bool zip_widen(struct zip_member *member, struct span extra);
 /* Fails if the range is not within the source. */

@@ -28,7 +28,7 @@ static bool local_header_agrees(const struct zip_member *member, struct span hea
 	local.crc32 = zip_take(&header, 4);
 	local.compressed_size = zip_take(&header, 4);
 	local.size = zip_take(&header, 4);
-	struct span name = zip_take_bytes(&name_and_extra, zip_take(&header, 2));
+	struct span name = span_take(&name_and_extra, zip_take(&header, 2));
 	if (!span_is(name, member->name) || local.method != member->method || (flags & ZIP_FLAG_ENCRYPTED))
 		return false;
 	if (flags & ZIP_FLAG_SIZES_FOLLOW)

@@ -14,12 +14,6 @@ json_t *image_config_to_json(const struct image_config *config)
 	return json_pack("{s:s, s:s, s:o}", "architecture", config->platform->arch, "os", "linux", "config", start);
 }
 
-/* Docker writes "" for what is not set. */
-static const char *unless_empty(const char *text)
-{
-	return text && *text ? text : NULL;
-}
-
 struct image_config image_config_from_json(struct arena *arena, const json_t *document)
 {
 	const json_t *start = json_object_get(document, "config");
@@ -29,8 +23,9 @@ struct image_config image_config_from_json(struct arena *arena, const json_t *do
 		.labels = json_get_pairs(arena, start, "Labels"),
 		.entrypoint = json_get_strlist(arena, start, "Entrypoint"),
 		.cmd = json_get_strlist(arena, start, "Cmd"),
-		.user = unless_empty(json_get_str(start, "User")),
-		.workdir = unless_empty(json_get_str(start, "WorkingDir")),
+		/* Docker writes "" for what is not set. */
+		.user = str_unless_empty(json_get_str(start, "User")),
+		.workdir = str_unless_empty(json_get_str(start, "WorkingDir")),
 	};
 	struct strlist env = json_get_strlist(arena, start, "Env");
 	vec_each (assignment, &env)

@@ -2,11 +2,11 @@
 #include "common/clock.h"
 #include "common/file.h"
 #include "common/path.h"
+#include "images/image.h"
 #include "images/layer.h"
 
 #define INDEX_MEDIA_TYPE "application/vnd.oci.image.index.v1+json"
 #define MANIFEST_MEDIA_TYPE "application/vnd.oci.image.manifest.v1+json"
-#define CONFIG_MEDIA_TYPE "application/vnd.oci.image.config.v1+json"
 
 static json_t *descriptor(const char *media_type, const char *digest, uint64_t size)
 {
@@ -81,7 +81,7 @@ int layout_write(const char **digest, struct arena *arena, const char *dir, cons
 	const char *blobs = path_join(&scratch, dir, "blobs/sha256");
 	json_t *image, *manifest;
 	if (dir_make(blobs, err) < 0 || place_layers(&scratch, blobs, layers, err) < 0 ||
-	    write_document(&image, &scratch, blobs, CONFIG_MEDIA_TYPE, describe_image(&scratch, config, layers), err) <
+	    write_document(&image, &scratch, blobs, MEDIA_OCI_CONFIG, describe_image(&scratch, config, layers), err) <
 		    0 ||
 	    write_document(&manifest, &scratch, blobs, MANIFEST_MEDIA_TYPE, describe_manifest(image, layers), err) < 0)
 		return -1;

@@ -8,8 +8,7 @@
 
 static void set_default(struct assembly *assembly, const char *name, const char *value)
 {
-	if (!pairs_get(&assembly->config.env, name))
-		pairs_set(assembly->arena, &assembly->config.env, name, value);
+	pairs_set_default(assembly->arena, &assembly->config.env, name, value);
 }
 
 static void set_path(struct assembly *assembly)

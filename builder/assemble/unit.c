@@ -164,18 +164,6 @@ int unit_add_host_file(struct unit *unit, const char *path, mode_t mode, const c
 	return file_map(&content, &scratch, from, err) < 0 ? -1 : unit_add_file(unit, path, mode, content, err);
 }
 
-int unit_add_symlink(struct unit *unit, const char *path, const char *target, struct error *err)
-{
-	struct unit_entry *entry;
-	return unit_add_entry(&entry, unit, path, &(struct archive_item){ .type = ENTRY_SYMLINK, .link = target }, err);
-}
-
-int unit_add_dir(struct unit *unit, const char *path, mode_t mode, struct error *err)
-{
-	struct unit_entry *entry;
-	return unit_add_entry(&entry, unit, path, &(struct archive_item){ .type = ENTRY_DIR, .mode = mode }, err);
-}
-
 void unit_set_note(struct unit *unit, const char *key, struct span text)
 {
 	map_put(unit->arena, &unit->notes, arena_str(unit->arena, key), arena_span(unit->arena, text));

@@ -10,7 +10,5 @@ struct unit;
 MUST_CHECK int unit_add_item(struct unit *unit, const char *path, const struct archive_item *item,
 			     struct archive_reader *reader, struct error *err);
 MUST_CHECK int unit_add_file(struct unit *unit, const char *path, mode_t mode, struct span content, struct error *err);
-MUST_CHECK int unit_add_symlink(struct unit *unit, const char *path, const char *target, struct error *err);
-MUST_CHECK int unit_add_dir(struct unit *unit, const char *path, mode_t mode, struct error *err);
 /* Text kept with the unit for the finishing steps, such as a deb's control file. It is no part of the image. */
 void unit_set_note(struct unit *unit, const char *key, struct span text);

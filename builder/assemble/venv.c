@@ -11,7 +11,7 @@ const char *venv_python_name(struct arena *arena, const struct lock *lock)
 {
 	if (!lock->python)
 		return NULL;
-	return arena_printf(arena, "python%d.%d", dotted_part(lock->python, 0), dotted_part(lock->python, 1));
+	return arena_printf(arena, "python%s", dotted_series(arena, lock->python));
 }
 
 const char *venv_site_packages(struct arena *arena, const struct lock *lock)

@@ -7,7 +7,6 @@
 #include <zstd.h>
 
 #define ZSTD_LAYER "application/vnd.oci.image.layer.v1.tar+zstd"
-#define OCI_CONFIG "application/vnd.oci.image.config.v1+json"
 
 enum { CHUNK = 256 << 10 };
 
@@ -78,7 +77,7 @@ int export_recompress(struct image *out, struct arena *arena, const struct image
 			       .config_document = image->config_document,
 			       .config = image->config,
 			       .blob_dir = dir };
-	out->config_blob.media_type = OCI_CONFIG;
+	out->config_blob.media_type = MEDIA_OCI_CONFIG;
 	json_t *layers = json_array();
 	for (size_t i = 0; i < image->layers.len; i++) {
 		struct image_blob layer = { ZSTD_LAYER, arena_printf(arena, "sha256:%s", job.layers[i].digest.hex),

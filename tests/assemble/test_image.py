@@ -8,7 +8,8 @@ import zipfile
 
 import pytest
 from support.debs import Deb, File, Folder, Link, write_tiny_base
-from support.images import Project, need, noise, snapshot
+from support.images import Project, noise, snapshot
+from support.programs import need
 from support.server import Server
 from support.wheels import make_wheel
 

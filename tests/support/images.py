@@ -6,21 +6,13 @@ import io
 import json
 import os
 import random
-import shutil
 import stat
 import tarfile
 from pathlib import Path
 
-import pytest
 from support.wheels import Index
 
 SITE = "opt/venv/lib/python3.11/site-packages"
-
-
-def need(*programs):
-    for program in programs:
-        if not shutil.which(program):
-            pytest.skip(f"{program} is not installed")
 
 
 def noise(size, seed=0):
