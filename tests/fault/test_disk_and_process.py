@@ -45,8 +45,14 @@ class Upgrade:
 
     def start(self, *flags, **env):
         env = self.project.envbuild.env | env
+        # A suite started in the background inherits an ignored SIGINT.
         return subprocess.Popen(
-            [*self.command, *flags], env=env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+            [*self.command, *flags],
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            env=env,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
         )
 
     def run(self, *flags, **env):
