@@ -39,7 +39,10 @@ def test_many_warnings_still_fit_on_a_screen(tree):
 
 def test_names_from_packages_stay_text(tree, tmp_path):
     library = tree.library("libpart.so", sections={".nv_fatbin": container("sm_80")})
-    tree.package("ops", files={'ops/<b>&"\x1b[2J\uffff.so'.replace('"', "'"): library})
+    tree.package(
+        "ops",
+        files={'ops/<b>&"\x1b[2J\uffff.so'.replace('"', "'"): library, "ops/libother.so": tree.library("libother.so")},
+    )
     tree.extension("other", sections={".nv_fatbin": container("sm_80")})
     done = verify(tree, "--gpu=H100", "--junit", tmp_path / "junit.xml", status=1)
     assert "\x1b" not in done.stdout

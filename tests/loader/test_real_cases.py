@@ -41,7 +41,7 @@ class Case:
 # By generation of CUDA, so that neighbours share their downloads.
 # fmt: off
 CASES = [
-    Case("opencv", "opencv-python==4.10.0.84", "missing-library", ["libGL.so.1", "system: [libgl1]"],
+    Case("opencv", "opencv-python==4.10.0.84", "missing-library", ["libGL.so.1", "system: [libgl1, "],
          run="import cv2", fails_with="libGL.so.1: cannot open"),
     Case("cupy-alone", "cupy-cuda12x==12.1.0", "missing-library", ["libcudart.so.12"],
          run="import cupy", fails_with="cannot open shared object file"),
