@@ -187,6 +187,32 @@ static bool blame_by_likeness(struct inquiry *inquiry)
 	return blame(inquiry, SUSPECT_LACKS, best);
 }
 
+static bool supplies_any(const struct object *library, const struct object *user)
+{
+	for (size_t i = 0; i < user->elf.imports_end; i++) {
+		struct elf_symbol symbol = elf_symbol_at(&user->elf, i);
+		if (elf_symbol_is_required(&symbol) && elf_find_export(&library->elf, symbol.name, NULL))
+			return true;
+	}
+	return false;
+}
+
+/* An object that links other packages' libraries and now gets nothing from them once got this symbol there. */
+static bool blame_by_idle_link(struct inquiry *inquiry)
+{
+	const struct mapping *user = inquiry->problem->fault.mapping;
+	const struct object *idle = NULL;
+	vec_each (dependency, &user->dependencies) {
+		const struct object *library = (*dependency)->object;
+		if (!library->owner || library->owner == user->object->owner)
+			continue;
+		if (supplies_any(library, user->object) || (idle && idle->owner != library->owner))
+			return false;
+		idle = idle ? idle : library;
+	}
+	return blame(inquiry, SUSPECT_LACKS, idle);
+}
+
 static void blame_absent_origin(struct inquiry *inquiry)
 {
 	struct objects copies = copies_of_origin(inquiry);
@@ -210,7 +236,7 @@ struct suspect suspect_find(struct model *model, const struct problem *problem, 
 		return inquiry.suspect;
 	if (has_origin)
 		blame_absent_origin(&inquiry);
-	else if (thorough)
-		blame_by_likeness(&inquiry);
+	else if (thorough && !blame_by_likeness(&inquiry))
+		blame_by_idle_link(&inquiry);
 	return inquiry.suspect;
 }

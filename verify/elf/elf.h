@@ -36,7 +36,7 @@ struct elf {
 	bool bind_now;
 	bool no_default_paths, no_dlopen;
 	size_t symbol_count; /* in the dynamic table */
- size_t imports_end; /* no import lies at or beyond this index */
+	size_t imports_end;  /* no import lies at or beyond this index */
 
 	/* For the functions below. */
 	VEC(Elf64_Phdr) loads;

@@ -66,8 +66,8 @@ static bool count_by_gnu_hash(struct elf *elf)
 	for (; RECORD_NUMBER(&word, table.chains, last - table.header.first_symbol); last++) {
 		if (word & 1) {
 			elf->symbol_count = last + 1;
-/* Only a program's imports, which may have addresses, are ever hashed. */
- elf->imports_end = elf->interpreter ? 0 : table.header.first_symbol;
+			/* Only a program's imports, which may have addresses, are ever hashed. */
+			elf->imports_end = elf->interpreter ? 0 : table.header.first_symbol;
 			return true;
 		}
 	}
@@ -88,8 +88,8 @@ bool elf_count_symbols(struct elf *elf)
 	if (!elf->symbol_count) /* it exports nothing */
 		elf->symbol_count = symbols_named_by(elf->relocations, symbols_named_by(elf->lazy_relocations, 0));
 	if (!elf->imports_end || elf->imports_end > elf->symbol_count)
- elf->imports_end = elf->symbol_count;
- return elf->symbol_count <= elf->symbols.len / sizeof(Elf64_Sym);
+		elf->imports_end = elf->symbol_count;
+	return elf->symbol_count <= elf->symbols.len / sizeof(Elf64_Sym);
 }
 
 static uint16_t version_word(const struct elf *elf, size_t symbol)
