@@ -14,7 +14,7 @@ static void explain_executable_stack(struct finding *finding, const struct model
 	finding->fix = remedy_sentence(arena,
 				       "take a newer release of %s, or run `patchelf --clear-execstack %s`. Setting "
 				       "`GLIBC_TUNABLES=glibc.rtld.execstack=2` allows it",
-				       finding->package ?: "it", finding->file);
+				       finding->package ?: "it", shell_quote(arena, finding->file));
 }
 
 static void explain_refused_file(struct finding *finding, const struct model *model, const struct cause *cause)

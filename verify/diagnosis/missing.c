@@ -240,7 +240,7 @@ static void explain_absence(struct diagnosis *diagnosis)
 		finding->severity = SEVERITY_WARNING;
 	if (!install)
 		install = arena_printf(arena, "install the package that has it (`apt-file search %s` names it)",
-				       finding->library);
+				       shell_quote(arena, finding->library));
 	finding->fix = remedy_sentence(arena, finding->severity == SEVERITY_ERROR ? "%s" : "if you use that part, %s",
 				       install);
 }

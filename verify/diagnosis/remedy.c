@@ -19,12 +19,6 @@ static const char *shell_words(struct arena *arena, const struct strlist *words)
 	return arena_span(arena, buf_span(&text));
 }
 
-static const char *shell_word(struct arena *arena, const char *word)
-{
-	struct strlist words = STRLIST(arena, word);
-	return shell_words(arena, &words);
-}
-
 static const char *add_packages(const struct environment *environment, const char *key, const char *command,
 				const struct strlist *names)
 {
@@ -58,7 +52,7 @@ const char *remedy_replace(const struct environment *environment, const char *na
 	const char *requirement = arena_printf(arena, "%s%s", name, specifier);
 	if (!has_manifest(environment))
 		return arena_printf(arena, "run `%s install %s`", is_condas(environment, name) ? "conda" : "pip",
-				    shell_word(arena, requirement));
+				    shell_quote(arena, requirement));
 	if (str_starts(name, "nvidia-nccl") && (str_starts(specifier, "==") || str_starts(specifier, ">=")))
 		return arena_printf(arena, "set `nccl: %s` in the manifest", specifier + strlen("=="));
 	return arena_printf(arena, "ask for `%s` in the manifest", requirement);
@@ -70,7 +64,7 @@ const char *remedy_reinstall(const struct environment *environment, const struct
 	if (has_manifest(environment))
 		return arena_printf(arena, "build again, and if that does not help take another release of %s",
 				    package->name);
-	const char *requirement = shell_word(arena, arena_printf(arena, "%s==%s", package->name, package->version));
+	const char *requirement = shell_quote(arena, arena_printf(arena, "%s==%s", package->name, package->version));
 	return arena_printf(arena, "run `%s %s`",
 			    package->conda ? "conda install --force-reinstall"
 					   : "pip install --force-reinstall --no-deps",
@@ -83,7 +77,7 @@ const char *remedy_keep_one(const struct environment *environment, const struct 
 	struct arena *arena = environment->arena;
 	if (has_manifest(environment))
 		return arena_printf(arena, "take %s, or what requires it, out of the manifest", dropped->name);
-	return arena_printf(arena, "run `pip uninstall -y %s`, then %s", shell_word(arena, dropped->name),
+	return arena_printf(arena, "run `pip uninstall -y %s`, then %s", shell_quote(arena, dropped->name),
 			    remedy_reinstall(environment, kept));
 }
 
@@ -93,7 +87,7 @@ const char *remedy_add_to_path(const struct environment *environment, const stru
 	const char *path = strlist_join(arena, dirs, ":");
 	if (has_manifest(environment))
 		return arena_printf(arena, "add `env: {LD_LIBRARY_PATH: %s}` to the manifest", path);
-	return arena_printf(arena, "run `export LD_LIBRARY_PATH=%s:$LD_LIBRARY_PATH`", shell_word(arena, path));
+	return arena_printf(arena, "run `export LD_LIBRARY_PATH=%s:$LD_LIBRARY_PATH`", shell_quote(arena, path));
 }
 
 const char *remedy_unshadow(const struct environment *environment, const struct mapping *found,
@@ -112,7 +106,7 @@ const char *remedy_unshadow(const struct environment *environment, const struct 
 	/* Nothing else outranks an RPATH. */
 	if (has_manifest(environment))
 		return arena_printf(arena, "add `env: {LD_PRELOAD: %s}` to the manifest", wanted->path);
-	return arena_printf(arena, "run `export LD_PRELOAD=%s`", shell_word(arena, wanted->path));
+	return arena_printf(arena, "run `export LD_PRELOAD=%s`", shell_quote(arena, wanted->path));
 }
 
 const char *remedy_sentence(struct arena *arena, const char *format, ...)

@@ -95,8 +95,8 @@ static const char *fix_for_other_release(const struct diagnosis *diagnosis)
 	return remedy_sentence(
 		arena,
 		"run `envbuild match %s%s%s` to list the releases of %s that fit, or rebuild it against this one",
-		subject, str_is(supplier->name, "torch") ? "" : " --with ",
-		str_is(supplier->name, "torch") ? "" : supplier->name, supplier->name);
+		shell_quote(arena, subject), str_is(supplier->name, "torch") ? "" : " --with ",
+		str_is(supplier->name, "torch") ? "" : shell_quote(arena, supplier->name), supplier->name);
 }
 
 /* The index of the symbol that came first (`direction` -1) or last (1); the count if no symbol's release is known. */

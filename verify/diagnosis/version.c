@@ -69,7 +69,9 @@ static const char *fix_for(const struct model *model, const struct finding *find
 	const char *release = symbol_version_release(arena, fault->version), *user = finding->package ?: finding->file;
 	const struct distribution *supplier = fault->provider->owner;
 	if (supplier && supplier->conda && str_starts(release, "GCC "))
-		return remedy_sentence(arena, "run `conda install '%s>=%s'`", supplier->name, release + strlen("GCC "));
+		return remedy_sentence(
+			arena, "run `conda install %s`",
+			shell_quote(arena, arena_printf(arena, "%s>=%s", supplier->name, release + strlen("GCC "))));
 	if (supplier && supplier == fault->object->owner)
 		return remedy_sentence(arena, "rebuild %s and the %s that it ships together, or take another release",
 				       user, fault->library);
