@@ -1,28 +1,10 @@
 #include "verify/distributions.h"
 #include "common/buf.h"
+#include "common/csv.h"
 #include "common/json.h"
 #include "common/path.h"
 #include "common/project_name.h"
 #include <sys/stat.h>
-
-/* Takes one field off a line of CSV. */
-static struct span take_field(struct span *line, struct buf *storage)
-{
-	struct span field;
-	if (!span_eat(line, "\"")) {
-		span_cut(*line, ",", &field, line);
-		return field;
-	}
-	buf_resize(storage, 0);
-	while (span_cut(*line, "\"", &field, line)) {
-		buf_add_span(storage, field);
-		if (!span_eat(line, "\""))
-			break;
-		buf_add_char(storage, '"');
-	}
-	span_eat(line, ",");
-	return buf_span(storage);
-}
 
 static bool file_has_size(const struct environment *environment, const char *path, struct span digits)
 {
@@ -49,7 +31,7 @@ static void read_files(struct environment *environment, struct distribution *dis
 	const char *record = path_join(&scratch, distribution->dist_info, egg ? "installed-files.txt" : "RECORD");
 	struct span rest = span_of(environment_read(environment, &scratch, record)), line, size;
 	while (span_next_line(&rest, &line)) {
-		struct span name = take_field(&line, &storage);
+		struct span name = csv_take_field(&line, &storage);
 		if (!name.len)
 			continue;
 		const char *path = listed_path(arena, egg ? distribution->dist_info : distribution->site, name);

@@ -212,7 +212,7 @@ static void add_folders_named_in(struct environment *environment, const char *si
 static void add_sites_of_pythonpath(struct environment *environment)
 {
 	struct arena *arena = environment->arena;
-	struct strlist extra = strlist_split(arena, pairs_get(&environment->env, "PYTHONPATH") ?: "", ":");
+	struct strlist extra = strlist_split(arena, pairs_get(&environment->env, "PYTHONPATH"), ":");
 	vec_each (dir, &extra)
 		if ((*dir)[0] == '/')
 			add_site(environment, *dir);
@@ -347,7 +347,7 @@ static const char *find_glibc(const struct environment *environment)
 static void anchor_folders(struct environment *environment, const char *variable)
 {
 	struct arena *arena = environment->arena;
-	struct strlist dirs = strlist_split(arena, pairs_get(&environment->env, variable) ?: "", ":");
+	struct strlist dirs = strlist_split(arena, pairs_get(&environment->env, variable), ":");
 	bool changed = false;
 	vec_each (dir, &dirs) {
 		if (strchr("/$", **dir))

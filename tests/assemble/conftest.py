@@ -1,7 +1,7 @@
 import pytest
-from support.images import Project
+from support.images import ImageProject
 
 
 @pytest.fixture
 def project(envbuild, tiny_base):
-    return Project(envbuild, tiny_base)
+    return ImageProject(envbuild, tiny_base)

@@ -7,7 +7,7 @@ import zlib
 
 import pytest
 from support.debs import Deb, Link, write_tiny_base
-from support.images import Project, noise
+from support.images import ImageProject, noise
 from support.server import Server
 from support.untrusted import cap_memory
 from support.wheels import make_wheel
@@ -154,7 +154,7 @@ def test_symlinks_lead_nowhere_but_into_the_image(envbuild, tmp_path):
     outside.mkdir()
     links = {"/absolute": Link(str(outside)), "/relative": Link("../" * 20 + str(outside)), "/loop": Link("loop")}
     files = {**links, "/absolute/one": "1", "/relative/two": "2", "/loop/three": "3"}
-    project = Project(envbuild, write_tiny_base(tmp_path / "apt", [Deb("evil", files=files)]))
+    project = ImageProject(envbuild, write_tiny_base(tmp_path / "apt", [Deb("evil", files=files)]))
     output = project.build(system=["evil"]).check()
     assert not list(outside.iterdir())
     assert sorted(path.name for path in (output.rootfs / outside.relative_to("/")).iterdir()) == ["one", "two"]
@@ -162,5 +162,5 @@ def test_symlinks_lead_nowhere_but_into_the_image(envbuild, tmp_path):
 
 def test_a_hard_link_to_another_package_or_the_host_is_refused(envbuild, tmp_path):
     evil = Deb("evil", files={"/stolen": Link("/etc/debian_version", hard=True)})
-    project = Project(envbuild, write_tiny_base(tmp_path / "apt", [evil]))
+    project = ImageProject(envbuild, write_tiny_base(tmp_path / "apt", [evil]))
     assert "no file of the same package" in project.refuse(INTEGRITY, system=["evil"])

@@ -8,7 +8,7 @@ import zipfile
 
 import pytest
 from support.debs import Deb, File, Folder, Link, write_tiny_base
-from support.images import Project, noise, snapshot
+from support.images import ImageProject, noise, snapshot
 from support.programs import need
 from support.server import Server
 from support.wheels import make_wheel
@@ -31,7 +31,7 @@ def varied(envbuild_in, tmp_path_factory):
         Deb("odd", files=files),
         Deb("through", files={"/usr/share/alias": Folder(), "/usr/share/alias/file": "through a link"}),
     ]
-    project = Project(envbuild_in(folder), write_tiny_base(folder / "apt", debs))
+    project = ImageProject(envbuild_in(folder), write_tiny_base(folder / "apt", debs))
     members = {
         f"web/{size}": noise(size, size) for size in [*range(20_000, 20_040), 0, 511, 512, 513, 1 << 19, 3 << 20]
     }
@@ -110,7 +110,7 @@ def test_many_large_packages_stay_under_64_layers(envbuild, tmp_path):
         return Deb(name, files={f"/{name}/data": bytes(256 << 10), **links})
 
     debs = [large(f"large{number}") for number in range(60)]
-    project = Project(envbuild, write_tiny_base(tmp_path / "apt", debs))
+    project = ImageProject(envbuild, write_tiny_base(tmp_path / "apt", debs))
     wheels = [f"small{number}" for number in range(40)]
     for name in wheels:
         project.index.add(name)
@@ -170,7 +170,7 @@ def test_runc_runs_the_bundle_read_only(envbuild, runnable_base, namespaces, tmp
     need("runc")
     wheel = make_wheel(tmp_path / "dist", "ours")
     script = "python -c 'import ours; print(ours.__version__)'; touch /tmp/fine && ! touch /refused"
-    output = Project(envbuild, runnable_base).build(packages=[f"./dist/{wheel.name}"], cmd=["sh", "-c", script])
+    output = ImageProject(envbuild, runnable_base).build(packages=[f"./dist/{wheel.name}"], cmd=["sh", "-c", script])
     runc = [
         "runc",
         "--rootless",

@@ -6,7 +6,7 @@ import json
 import zipfile
 
 import pytest
-from support.images import Project, noise
+from support.images import ImageProject, noise
 from support.wheels import make_wheel, record_line
 
 
@@ -123,7 +123,7 @@ def test_a_folder_wins_against_a_file(project, folder_owner, file_owner):
 
 @pytest.fixture(scope="module")
 def runnable(envbuild_in, runnable_base, namespaces, tmp_path_factory):
-    project = Project(envbuild_in(tmp_path_factory.mktemp("runnable")), runnable_base)
+    project = ImageProject(envbuild_in(tmp_path_factory.mktemp("runnable")), runnable_base)
     source = "class Tool:\n    @staticmethod\n    def main():\n        print('served')\n        return 7\n"
     project.index.add(
         "web",

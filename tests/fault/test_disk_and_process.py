@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support.images import Output, Project, noise, snapshot
+from support.images import ImageProject, Output, noise, snapshot
 from support.server import Server, Stall
 
 DISK = 4
@@ -78,7 +78,7 @@ class Upgrade:
 
 @pytest.fixture
 def upgrade(envbuild, tiny_base):
-    project = Project(envbuild, tiny_base)
+    project = ImageProject(envbuild, tiny_base)
     with Server(project.index.root) as server:
         yield Upgrade(project, server)
 

@@ -10,7 +10,7 @@ import stat
 import tarfile
 from pathlib import Path
 
-from support.wheels import Index
+from support.project import Project
 
 SITE = "opt/venv/lib/python3.11/site-packages"
 
@@ -84,17 +84,12 @@ class Output:
         return self
 
 
-class Project:
-    """A manifest on `base`, with an index of its own: project.index.add("web"); project.build(packages=["web"])"""
+class ImageProject(Project):
+    """A project that is built without verification, for tests of what a build leaves."""
 
     def __init__(self, envbuild, base):
-        self.envbuild, self.base, self.folder = envbuild, base, envbuild.directory
-        self.index = Index(self.folder / "simple")
-        self.manifest = self.folder / "env.yaml"
-        self.cache = Path(envbuild.env["ENVBUILD_CACHE"])
-
-    def write(self, **keys):
-        self.manifest.write_text(json.dumps({"gpus": ["H100"], **self.base.keys(pypi=self.index.url), **keys}))
+        super().__init__(envbuild, base, "env")
+        self.folder, self.cache = envbuild.directory, Path(envbuild.env["ENVBUILD_CACHE"])
 
     def arguments(self, *flags, output="out"):
         return ["build", str(self.manifest), "--no-verify", "-o", str(self.folder / output), *flags]

@@ -34,7 +34,7 @@ PyMODINIT_FUNC PyInit_%(name)s(void) { %(body)s; return PyModule_Create(&definit
 
 def cuda_include_flags():
     folders = [Path(shutil.which("nvcc")).resolve().parent.parent / "include"]
-    folders += Path(sysconfig.get_path("purelib")).glob("nvidia/nccl/include")
+    folders += Path(sys.prefix).glob("cuda/nvidia/nccl/include")
     return [f"-I{folder}" for folder in folders]
 
 

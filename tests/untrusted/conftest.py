@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 from support.debs import HOST_ARCH, Deb, ar_of, tar_of
-from support.images import Output, Project
+from support.images import ImageProject, Output
 from support.untrusted import cap_memory
 
 
@@ -35,7 +35,7 @@ class Installer:
     """Builds with one more package in the lock."""
 
     def __init__(self, envbuild, base, ending):
-        self.envbuild, self.project, self.ending = envbuild, Project(envbuild, base), ending
+        self.envbuild, self.project, self.ending = envbuild, ImageProject(envbuild, base), ending
 
     def run(self, content, status):
         kind, role, _ = FORMATS[self.ending]

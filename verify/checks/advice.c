@@ -8,11 +8,6 @@ const char *advice_subject(struct arena *arena, const struct distribution *owner
 	return owner ? arena_printf(arena, "%s %s", owner->name, owner->version) : path;
 }
 
-const char *advice_list(struct arena *arena, const struct strlist *items)
-{
-	return wording_list(arena, items);
-}
-
 const char *advice_targets(struct arena *arena, const struct code_targets *targets)
 {
 	struct strlist names = { 0 };

@@ -9,8 +9,6 @@
 const char *advice_subject(struct arena *arena, const struct distribution *owner, const char *path);
 /* "sm_80, sm_90a and compute_90" */
 const char *advice_targets(struct arena *arena, const struct code_targets *targets);
-/* "a, b and c" */
-const char *advice_list(struct arena *arena, const struct strlist *items);
 /* The toolkits that compile for the GPU: "CUDA 12.9 or later", "CUDA 12.9 or older", "a newer CUDA". */
 const char *advice_toolkit(struct arena *arena, int sm);
 /* How to come by code for a GPU. `cuda` is the toolkit of the present build, or NULL. */

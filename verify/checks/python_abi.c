@@ -1,6 +1,7 @@
 /* Whether each extension was built for this Python and this NumPy. */
 #include "common/dotted.h"
 #include "common/path.h"
+#include "verify/banner.h"
 #include "verify/diagnosis/cause.h"
 #include "verify/diagnosis/remedy.h"
 
@@ -80,17 +81,6 @@ static struct finding init_finding(const struct model *model, const struct cause
 	return finding;
 }
 
-static struct span constant_data(const struct object *object)
-{
-	AUTO(arena) struct arena scratch = ARENA_INIT;
-	struct error ignored = ERROR_INIT;
-	struct elf_sections sections;
-	const struct elf_section *data = elf_read_sections(&sections, &scratch, &object->elf, &ignored) == 0
-						 ? elf_find_section(&sections, ".rodata")
-						 : NULL;
-	return data ? data->bytes : object->bytes;
-}
-
 static bool imports_symbol(const struct elf *elf, const char *name)
 {
 	for (size_t i = 0; i < elf->imports_end; i++) {
@@ -105,7 +95,8 @@ static bool is_for_numpy_1(const struct object *object)
 {
 	if (!imports_symbol(&object->elf, "PyCapsule_GetPointer"))
 		return false;
-	struct span data = constant_data(object);
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	struct span data = banner_area(&scratch, object->bytes);
 	return span_find(data, IMPORT_ARRAY_MESSAGE) && !span_find(data, NUMPY_2_MODULE);
 }
 

@@ -1,5 +1,6 @@
 #include "verify/diagnosis/cause.h"
 #include "common/dotted.h"
+#include "common/wording.h"
 #include "verify/checks/advice.h"
 
 const struct object *problem_object(const struct problem *problem)
@@ -102,5 +103,5 @@ const char *cause_subject(struct arena *arena, const struct cause *cause)
 	vec_each (problem, cause)
 		if (problem_package(*problem) && !str_is(problem_package(*problem), problem_package(leading)))
 			strlist_add_once(arena, &others, problem_package(*problem));
-	return others.len ? arena_printf(arena, "%s (like %s)", subject, advice_list(arena, &others)) : subject;
+	return others.len ? arena_printf(arena, "%s (like %s)", subject, wording_list(arena, &others)) : subject;
 }

@@ -1,6 +1,7 @@
 #include "verify/diagnosis/missing.h"
 #include "common/dotted.h"
 #include "common/path.h"
+#include "common/wording.h"
 #include "verify/checks/advice.h"
 #include "verify/checks/release.h"
 #include "verify/diagnosis/remedy.h"
@@ -58,10 +59,7 @@ static struct strlist sonames_of(struct arena *arena, const struct cause *cause)
 
 static const char *short_list(struct arena *arena, const struct strlist *names)
 {
-	if (names->len <= MOST_NAMED + 1)
-		return advice_list(arena, names);
-	struct strlist shown = { .items = names->items, .len = MOST_NAMED };
-	return arena_printf(arena, "%s and %zu more", strlist_join(arena, &shown, ", "), names->len - MOST_NAMED);
+	return names->len <= MOST_NAMED + 1 ? wording_list(arena, names) : wording_some(arena, names, MOST_NAMED);
 }
 
 /* An installed package's library of the same stem and another version. */

@@ -10,14 +10,6 @@ struct inquiry {
 	struct suspect suspect;
 };
 
-static size_t common_prefix(const char *a, const char *b)
-{
-	size_t len = 0;
-	while (a[len] && a[len] == b[len])
-		len++;
-	return len;
-}
-
 /* The last plain identifier of a function's name, as it is mangled: "3get" for c10::ListType::get. */
 static const char *mangled_identifier(struct arena *arena, const char *function)
 {
@@ -29,7 +21,8 @@ static const char *mangled_identifier(struct arena *arena, const char *function)
 	return arena_printf(arena, "%zu" SPAN_FORMAT, name.len, SPAN_ARGS(name));
 }
 
-const char *suspect_similar_symbol(struct arena *arena, const struct elf *elf, const char *symbol)
+/* The symbol by which `elf` exports the same C++ function with other parameters or ABI tags, or NULL. */
+static const char *suspect_similar_symbol(struct arena *arena, const struct elf *elf, const char *symbol)
 {
 	if (!str_starts(symbol, "_Z"))
 		return NULL;
@@ -48,7 +41,7 @@ const char *suspect_similar_symbol(struct arena *arena, const struct elf *elf, c
 			name--;
 		if (!str_starts(name, "_ZT") && !str_is(name, symbol) && elf_find_export(elf, name, NULL) &&
 		    str_is(symbol_function_name(&scratch, name), function) &&
-		    (!best || common_prefix(name, symbol) > common_prefix(best, symbol)))
+		    (!best || str_common_prefix(name, symbol) > str_common_prefix(best, symbol)))
 			best = name;
 	}
 	return best;
@@ -162,7 +155,7 @@ static size_t longest_shared_prefix(const struct elf *elf, const char *name)
 	size_t longest = 0;
 	for (size_t i = 0; i < elf->symbol_count; i++) {
 		struct elf_symbol symbol = elf_symbol_at(elf, i);
-		size_t len = elf_symbol_is_exported(&symbol) ? common_prefix(symbol.name, name) : 0;
+		size_t len = elf_symbol_is_exported(&symbol) ? str_common_prefix(symbol.name, name) : 0;
 		longest = len > longest ? len : longest;
 	}
 	return longest;

@@ -17,5 +17,3 @@ struct suspect {
 
 /* `thorough` allows the searches that read whole symbol tables. */
 struct suspect suspect_find(struct model *model, const struct problem *problem, bool thorough);
-/* The symbol by which `elf` exports the same C++ function with other parameters or ABI tags, or NULL. */
-const char *suspect_similar_symbol(struct arena *arena, const struct elf *elf, const char *symbol);

@@ -1,6 +1,7 @@
 #include "verify/diagnosis/undefined.h"
 #include "common/dotted.h"
 #include "common/path.h"
+#include "common/wording.h"
 #include "verify/checks/advice.h"
 #include "verify/checks/release.h"
 #include "verify/diagnosis/remedy.h"
@@ -148,7 +149,7 @@ static const char *extensions_that_fit(const struct diagnosis *diagnosis)
 		    objects_have(&(*object)->loads, diagnosis->user) && !strlist_has(&failing, (*object)->owner->name))
 			strlist_add_once(diagnosis->arena, &fitting, (*object)->owner->name);
 	return fitting.len ? arena_printf(diagnosis->arena, " This %s itself fits %s.", framework->name,
-					  advice_list(diagnosis->arena, &fitting))
+					  wording_list(diagnosis->arena, &fitting))
 			   : "";
 }
 

@@ -13,19 +13,11 @@ enum { VERSION_NAME, VERSION_GCC, VERSION_COLUMNS };
 enum { LIBRARY_GLOB, LIBRARY_ROLE, LIBRARY_SYSTEM_PACKAGE, LIBRARY_WHEEL, LIBRARY_SYMBOLS, LIBRARY_COLUMNS };
 enum { BUNDLE_HASH_DIGITS = 8, USUAL_CUDA = 12, FIRST_CUDA_WITHOUT_SUFFIX = 13 };
 
-static const char *cell(const struct strlist *row, size_t column)
-{
-	return row && *row->items[column] ? row->items[column] : NULL;
-}
-
 static bool matches_any(const char *globs, const char *text)
 {
 	AUTO(arena) struct arena scratch = ARENA_INIT;
 	struct strlist list = strlist_split(&scratch, globs, " ");
-	vec_each (glob, &list)
-		if (fnmatch(*glob, text, 0) == 0)
-			return true;
-	return false;
+	return strlist_matches(&list, text);
 }
 
 static const char *release_in_suffix(struct arena *arena, const char *symbol)
@@ -41,8 +33,8 @@ bool symbol_origin(struct symbol_origin *out, struct arena *arena, const char *s
 	vec_each (row, table_get("symbols.txt", built_in_symbols(), ORIGIN_COLUMNS)) {
 		if (!matches_any(row->items[ORIGIN_GLOBS], name))
 			continue;
-		*out = (struct symbol_origin){ row->items[ORIGIN_PROJECT], cell(row, ORIGIN_LIBRARY),
-					       cell(row, ORIGIN_PACKAGE), cell(row, ORIGIN_SINCE) };
+		*out = (struct symbol_origin){ row->items[ORIGIN_PROJECT], table_cell(row, ORIGIN_LIBRARY),
+					       table_cell(row, ORIGIN_PACKAGE), table_cell(row, ORIGIN_SINCE) };
 		if (str_is(out->since, "{suffix}"))
 			out->since = release_in_suffix(arena, symbol);
 		return true;
@@ -111,7 +103,7 @@ static const char *library_fact(const char *soname, size_t column)
 {
 	vec_each (row, table_get("libraries.txt", built_in_libraries(), LIBRARY_COLUMNS))
 		if (fnmatch(row->items[LIBRARY_GLOB], soname, 0) == 0)
-			return cell(row, column);
+			return table_cell(row, column);
 	return NULL;
 }
 

@@ -1,14 +1,6 @@
 #include "verify/model/assistance.h"
 #include "verify/loader/symbols.h"
 
-static bool mentions_any(const char *text, const char *const *words)
-{
-	for (; *words; words++)
-		if (strstr(text, *words))
-			return true;
-	return false;
-}
-
 /* The text of each module that opens native libraries. */
 static const struct strlist *loaders_of(struct inventory *inventory, struct package *package)
 {
@@ -26,7 +18,7 @@ static const struct strlist *loaders_of(struct inventory *inventory, struct pack
 	vec_each (module, &package->sources) {
 		AUTO(arena) struct arena scratch = ARENA_INIT;
 		const char *text = environment_read(inventory->environment, &scratch, (*module)->path);
-		if (text && mentions_any(text, calls))
+		if (text && str_contains_any(text, calls))
 			strlist_add(inventory->arena, &package->loaders, arena_str(inventory->arena, text));
 	}
 	return &package->loaders;
@@ -91,7 +83,7 @@ static bool opens(struct inventory *inventory, struct package *package, const st
 	span_eat(&name, "lib");
 	const char *const signs[] = { name.data, "glob(", "listdir(", "iterdir(", "pathfinder", NULL };
 	vec_each (text, loaders_of(inventory, package))
-		if (strstr(*text, word) && mentions_any(*text, signs))
+		if (strstr(*text, word) && str_contains_any(*text, signs))
 			return true;
 	return false;
 }
