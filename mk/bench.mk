@@ -5,6 +5,6 @@ BENCH_DIR ?= $(BUILD)/bench
 .PHONY: bench
 bench:
 	@sh scripts/setup.sh $(TOOLS) build test bench
-	@$(SUBMAKE) all
+	+@$(SUBMAKE) all
 	PATH="$(abspath $(TOOLS))/bin:$$PATH:/usr/sbin:/sbin" \
 		$(TOOLS)/bin/python -m bench --envbuild $(BUILD)/envbuild --dir $(BENCH_DIR) $(BENCH)

@@ -10,7 +10,7 @@ FUZZ_SOURCES := tests/fuzz/fuzz.c $(wildcard tests/fuzz/targets/*.c)
 .PHONY: fuzz
 fuzz:
 	@sh scripts/setup.sh $(TOOLS) build test fuzz
-	@$(SUBMAKE) BUILD=$(BUILD)/fuzz CC='$(FUZZ_CC)' CFLAGS='$(FUZZ_CFLAGS)' WERROR= $(addprefix fuzz-,$(FUZZ))
+	+@$(SUBMAKE) BUILD=$(BUILD)/fuzz CC='$(FUZZ_CC)' CFLAGS='$(FUZZ_CFLAGS)' WERROR= $(addprefix fuzz-,$(FUZZ))
 
 fuzz-%: $(BUILD)/fuzzer $(BUILD)/corpus/seeded
 	@mkdir -p $(BUILD)/corpus/$* $(BUILD)/found

@@ -20,5 +20,5 @@ ZSH_FOLDER = $(if $(filter /usr,$(PREFIX)),vendor-completions,site-functions)
 
 deb:
 	rm -rf $(BUILD)/deb
-	@$(SUBMAKE) install PREFIX=/usr DESTDIR=$(BUILD)/deb
+	+@$(SUBMAKE) install PREFIX=/usr DESTDIR=$(BUILD)/deb
 	sh scripts/make-deb.sh $(BUILD)/deb $(BUILD)

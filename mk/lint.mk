@@ -6,7 +6,7 @@ TIDIED := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(call sources,$(filter-out manifest
 .PHONY: lint lint-checks format
 lint:
 	@sh scripts/setup.sh $(TOOLS) build lint
-	@$(SUBMAKE) lint-checks
+	+@$(SUBMAKE) lint-checks
 
 lint-checks: $(TIDIED)
 	@clang-format --dry-run --Werror $(FORMATTED)

@@ -7,15 +7,15 @@ TESTS_tsan := tests/assemble/test_image.py tests/assemble/test_cache.py tests/ne
 
 .PHONY: test-sanitize test-asan test-tsan sanitized-suite
 test-sanitize:
-	@$(SUBMAKE) test-asan
-	@$(SUBMAKE) test-tsan
+	+@$(SUBMAKE) test-asan
+	+@$(SUBMAKE) test-tsan
 
 # The verifier is static, which a sanitized program cannot be, so it is taken from the plain build.
 test-asan test-tsan: test-%:
 	@sh scripts/setup.sh $(TOOLS) build test
-	@$(SUBMAKE) $(BUILD)/envbuild-verify
+	+@$(SUBMAKE) $(BUILD)/envbuild-verify
 	@mkdir -p $(BUILD)/$* && cp -p $(BUILD)/envbuild-verify $(BUILD)/$*/
-	@$(SUBMAKE) BUILD=$(BUILD)/$* PLAIN_BUILD=$(BUILD) -o $(BUILD)/$*/envbuild-verify WERROR= \
+	+@$(SUBMAKE) BUILD=$(BUILD)/$* PLAIN_BUILD=$(BUILD) -o $(BUILD)/$*/envbuild-verify WERROR= \
 		CFLAGS='-O1 -g1 $(SANITIZE_$*)' TESTS='$(or $(TESTS),$(TESTS_$*))' sanitized-suite
 
 sanitized-suite: test-programs

@@ -12,5 +12,5 @@ setup:
 	@sh scripts/setup.sh $(TOOLS) build
 
 run: setup
-	@$(SUBMAKE) all
+	+@$(SUBMAKE) all
 	$(BUILD)/envbuild manifests/quickstart.yaml --lock $(BUILD)/quickstart.lock

@@ -8,7 +8,7 @@ test-programs: all $(UNIT_TESTS)
 
 test-setup:
 	@sh scripts/setup.sh $(TOOLS) build test
-	@$(SUBMAKE) test-programs
+	+@$(SUBMAKE) test-programs
 
 test: test-setup
 	$(PYTEST) -n auto --dist loadfile $(TESTS)

@@ -160,6 +160,14 @@ def test_a_package_may_preload_a_library_of_one_that_it_requires(site, source, r
     assert site.summary() == expected
 
 
+@pytest.mark.parametrize(("startup", "expected"), [("import early", []), ("some/folder", [ERROR])])
+def test_a_pth_file_may_preload_a_library(site, startup, expected):
+    files = {"early/__init__.py": "ctypes.CDLL(here + '/libsolver.so.1')", "early.pth": startup}
+    site.package("early", files={**files, "early/libsolver.so.1": Library("libsolver.so.1")})
+    site.ops(needs=["libsolver.so.1"])
+    assert site.summary() == expected
+
+
 def test_a_user_can_add_knowledge(site, tmp_path):
     site.ops(more={"ops/extra.so": site.module("extra", needs=["libgone.so.1"])})
     (tmp_path / "packages.txt").write_text("ops | required | ops/extra.so\n")

@@ -1,4 +1,5 @@
 #include "verify/model/assistance.h"
+#include "common/path.h"
 #include "verify/loader/symbols.h"
 
 /* The text of each module that opens native libraries. */
@@ -68,6 +69,22 @@ bool package_declares(struct inventory *inventory, const struct package *package
 	return false;
 }
 
+/* Python runs the `import` lines of .pth files before any program. */
+static bool runs_at_startup(struct inventory *inventory, struct package *package)
+{
+	if (package->startup_known || !package->owner)
+		return package->runs_at_startup;
+	package->startup_known = true;
+	vec_each (file, &package->owner->files) {
+		AUTO(arena) struct arena scratch = ARENA_INIT;
+		if (!str_ends(*file, ".pth") || !str_is(path_dir(&scratch, *file), package->owner->site))
+			continue;
+		const char *text = environment_read(inventory->environment, &scratch, *file);
+		package->runs_at_startup |= str_starts(text, "import ") || (text && strstr(text, "\nimport "));
+	}
+	return package->runs_at_startup;
+}
+
 static bool is_related(const struct helper *helper, const struct package *other)
 {
 	return other == helper->package || packages_have(&helper->plan->hosts, other) ||
@@ -107,6 +124,8 @@ static bool is_preloaded(const struct helper *helper, const struct object *libra
 	if (owner != helper->package && imported && comes_with_its_package(helper->inventory, owner, library))
 		return true;
 	if (opens(helper->inventory, helper->package, library, object_name(library)))
+		return true;
+	if (runs_at_startup(helper->inventory, owner) && opens(helper->inventory, owner, library, object_name(library)))
 		return true;
 	if (owner == helper->package && helper->on_demand && package_loads_libraries(helper->inventory, owner))
 		return true;

@@ -39,7 +39,8 @@ struct package {
 	bool application; /* a folder such as /app, where only what is seen to be loaded is surely in use */
 
 	/* For assistance.c, which works these out on first use. */
-	bool requirements_known, loaders_known;
+	bool requirements_known, loaders_known, startup_known;
+	bool runs_at_startup;
 	struct packages requirements;
 	struct strlist loaders;
 };
