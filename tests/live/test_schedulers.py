@@ -123,6 +123,13 @@ def test_the_shipped_batch_file(slurm, nccl_venv, envbuild):
     assert not list(xml.parse(nccl_venv.folder / f"envbuild-verify-{job.strip()}.xml").iter("failure"))
 
 
+def test_slurm_accepts_the_nightly_job(slurm, project, envbuild, tmp_path):
+    envbuild("schedule", project.write(), "--for", "slurm", "--require-gpu", "--to", "job")
+    command = ["sbatch", "--test-only", tmp_path / "job/envbuild-app.sbatch"]
+    done = subprocess.run(command, env=os.environ | slurm, capture_output=True, text=True)
+    assert done.returncode == 0 and "T03:00:" in done.stderr, done.stderr
+
+
 def test_mpirun(nccl_venv):
     require("mpirun")
     loopback = ["--mca", "oob_tcp_if_include", "lo", "--mca", "plm", "isolated", "-x", f"MASTER_PORT={free_port()}"]

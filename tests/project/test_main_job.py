@@ -30,3 +30,18 @@ def test_the_readmes_manifest(envbuild, namespaces, tmp_path):
     run("skopeo", "copy", "-q", f"oci:{output}/image:latest", f"oci:{tmp_path}/copy:latest")
     run("umoci", "unpack", "--rootless", "--image", f"{tmp_path}/copy:latest", tmp_path / "unpacked")
     assert snapshot(tmp_path / "unpacked/rootfs") == snapshot(output / "rootfs")
+
+
+def test_a_change_of_nccl_uploads_little_more_than_its_layer(envbuild, registry, tmp_path):
+    def push(nccl):
+        (tmp_path / "train.yaml").write_text(f"framework: torch==2.11.0\nnccl: {nccl}\ngpus: [H100]\n")
+        envbuild("train.yaml", "--static")
+        return envbuild("push", "out/train", f"{registry.host}/train", "--json").json["uploaded_bytes"]
+
+    push("2.28.9")
+    uploaded = push("2.29.7")
+    packages = json.loads((tmp_path / "train.lock").read_text())["packages"]
+    (wheel,) = (package["size"] for package in packages if package["name"] == "nvidia-nccl-cu13")
+    print(f"uploaded {uploaded} bytes for a wheel of {wheel}")
+    assert abs(uploaded - wheel) < 5_000_000
+    assert push("2.29.7") == 0

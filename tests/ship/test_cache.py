@@ -66,3 +66,15 @@ def test_prune_waits_for_running_builds(built, envbuild, tmp_path):
         assert built.blobs["old"].exists()
     prune.communicate()
     assert prune.returncode == 0 and not built.blobs["old"].exists()
+
+
+def test_a_locked_file_that_vanished_is_named_and_a_yanked_one_still_builds(built, envbuild, tmp_path):
+    page = built.index.root / "old/index.html"
+    page.write_text(page.read_text().replace("<a ", '<a data-yanked="breaks imports" '))
+    (built.index.root / "old/index.json").unlink(missing_ok=True)
+    yanked = envbuild(built.manifest, "--static", "--cache", "empty").stderr
+    assert "yanked" in yanked and "breaks imports" in yanked
+
+    page.write_text("")
+    vanished = envbuild(built.manifest, "--static", "--cache", "empty too", status=4).stderr
+    assert "old-1.0-py3-none-any.whl" in vanished and "--upgrade-package old" in vanished

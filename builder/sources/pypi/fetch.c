@@ -3,6 +3,7 @@
 #include "builder/sources/pypi/page.h"
 #include "builder/sources/source.h"
 #include "common/file.h"
+#include "common/log.h"
 #include "common/path.h"
 #include "common/url.h"
 
@@ -32,6 +33,9 @@ static int download_listed(const struct fetch *fetch, const struct project *proj
 				     file->file, file->sha256, package->sha256);
 			continue;
 		}
+		if (file->yanked)
+			log_warning("'%s' was yanked%s%s; 'envbuild lock --upgrade-package %s' replaces it", file->file,
+				    file->yanked[0] ? ": " : "", file->yanked, package->name);
 		int result = download(fetch, file->url, err);
 		if (result <= 0)
 			return result;
