@@ -1,7 +1,7 @@
 # The probe, which the verifier embeds. It must start with glibc 2.28 whichever machine compiled it, so it takes
 # neither CFLAGS nor LDFLAGS, and is linked against stubs of the functions in verify/probe/glibc.txt.
 NVCC ?= nvcc
-CUDA_INCLUDE ?= $(dir $(realpath $(shell command -v $(NVCC))))../include
+CUDA_INCLUDE ?= $(dir $(NVCC))../include
 NCCL_INCLUDE ?= $(CUDA_INCLUDE)
 
 PROBE_FILES := $(wildcard verify/probe/*)

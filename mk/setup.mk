@@ -3,7 +3,7 @@ TOOLS ?= build/tools
 PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 SUBMAKE = $(MAKE) --no-print-directory $(PARALLEL)
 
-NVCC := $(firstword $(shell command -v $(NVCC)) $(wildcard /usr/local/cuda/bin/nvcc) \
+override NVCC := $(or $(shell sh scripts/find-nvcc.sh $(NVCC) /usr/local/cuda/bin/nvcc), \
 	$(abspath $(TOOLS))/cuda/nvidia/cu13/bin/nvcc)
 NCCL_INCLUDE := $(firstword $(wildcard $(TOOLS)/cuda/nvidia/nccl/include) $(NCCL_INCLUDE))
 

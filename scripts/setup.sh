@@ -44,11 +44,11 @@ install_python_packages() {
 
 # NVIDIA's wheels hold a working nvcc and the headers; mk/setup.mk looks for them in the same places.
 install_cuda_if_missing() {
-	nvcc=$(command -v "${NVCC:-nvcc}" || command -v /usr/local/cuda/bin/nvcc || true)
+	nvcc=$(sh "$here/find-nvcc.sh" "${NVCC:-nvcc}" /usr/local/cuda/bin/nvcc)
 	groups=
 	[ -n "$nvcc" ] || [ -x "$tools/cuda/nvidia/cu13/bin/nvcc" ] || groups=nvcc
 	[ -e /usr/include/nccl.h ] || [ -e "$tools/cuda/nvidia/nccl/include/nccl.h" ] ||
-		{ [ -n "$nvcc" ] && [ -e "$(dirname "$(realpath "$nvcc")")/../include/nccl.h" ]; } || groups="$groups nccl"
+		{ [ -n "$nvcc" ] && [ -e "$(dirname "$nvcc")/../include/nccl.h" ]; } || groups="$groups nccl"
 	[ -n "$groups" ] || return 0
 	echo "installing from NVIDIA's wheels: $groups"
 	# shellcheck disable=SC2046,SC2086

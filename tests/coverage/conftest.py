@@ -1,6 +1,5 @@
-import shutil
-
 import pytest
+from support.nvcc import real_nvcc
 from support.trees import Tree
 
 
@@ -11,4 +10,4 @@ def tree(envbuild):
 
 @pytest.fixture(scope="session")
 def nvcc():
-    return shutil.which("nvcc") or pytest.skip("there is no nvcc")
+    return real_nvcc()

@@ -1,11 +1,10 @@
 """The nvcc check where there is no GPU, with this machine's nvcc."""
 
-import shutil
-from pathlib import Path
+from support.nvcc import toolkit_root
 
 
 def with_nvcc(venv, gpus, status=0, **variables):
-    toolkit = Path(shutil.which("nvcc")).resolve().parent.parent
+    toolkit = toolkit_root()
     found_through = {"PATH": f"{venv.prefix}/bin:{toolkit}/bin:/usr/bin:/bin", "LIBRARY_PATH": toolkit / "lib"}
     return venv.verify_live({"nvcc": True, "gpus": gpus}, status=status, gpus=0, **(found_through | variables))
 
@@ -25,4 +24,4 @@ def test_a_missing_host_compiler_is_one_finding(venv):
 
 
 def test_the_hosts_nvcc_is_not_a_venvs(venv):
-    assert venv.verify(gpus=0, CUDA_HOME=Path(shutil.which("nvcc")).parent.parent).status("nvcc") == "not-applicable"
+    assert venv.verify(gpus=0, CUDA_HOME=toolkit_root()).status("nvcc") == "not-applicable"

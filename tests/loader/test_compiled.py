@@ -4,10 +4,10 @@ import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from support.elf import Library
+from support.nvcc import toolkit_root
 
 KERNEL = """
 __global__ void add(float *x) { x[threadIdx.x] += 1; }
@@ -19,8 +19,7 @@ SINCE_10_1 = ["__cudaRegisterFatBinaryEnd"]
 
 @pytest.fixture(scope="module")
 def toolkit_libraries():
-    nvcc = shutil.which("nvcc") or pytest.skip("there is no nvcc")
-    return next(Path(nvcc).resolve().parent.parent.glob("lib*/libcudart.so.*")).parent
+    return next(toolkit_root().glob("lib*/libcudart.so.*")).parent
 
 
 @pytest.fixture(scope="module")

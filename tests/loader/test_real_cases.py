@@ -8,9 +8,9 @@ import json
 import shutil
 import subprocess
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import pytest
+from support.nvcc import toolkit_root
 
 pytestmark = pytest.mark.real
 
@@ -154,13 +154,11 @@ def root(case, bare_image, tmp_path):
     shutil.rmtree(root)
 
 
-def toolkit():
-    return Path(shutil.which("nvcc") or pytest.skip("there is no nvcc")).resolve().parent.parent
-
-
 def add_driver_stub(root):
     """Lets the real loader get as far as the symbols of a library that links the driver."""
-    stub = next(toolkit().glob("lib*/stubs/libcuda.so"), None) or pytest.skip("this toolkit has no stub of libcuda")
+    stub = next(toolkit_root().glob("lib*/stubs/libcuda.so"), None) or pytest.skip(
+        "this toolkit has no stub of libcuda"
+    )
     shutil.copy(stub, root / "usr/lib/libcuda.so.1")
 
 

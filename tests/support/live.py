@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import sysconfig
@@ -10,6 +9,7 @@ import venv
 import zipfile
 from pathlib import Path
 
+from support.nvcc import toolkit_root
 from support.wheels import make_wheel
 
 STANDINS = Path(__file__).parent.parent / "live/standins"
@@ -33,7 +33,7 @@ PyMODINIT_FUNC PyInit_%(name)s(void) { %(body)s; return PyModule_Create(&definit
 
 
 def cuda_include_flags():
-    folders = [Path(shutil.which("nvcc")).resolve().parent.parent / "include"]
+    folders = [toolkit_root() / "include"]
     folders += Path(sys.prefix).glob("cuda/nvidia/nccl/include")
     return [f"-I{folder}" for folder in folders]
 
@@ -56,7 +56,7 @@ def compile_cuda_library(folder, sm):
     """A library with one kernel, for exactly this architecture."""
     source, output = folder / "kernel.cu", folder / f"libkernel{sm}.so"
     source.write_text("__global__ void fill(int *x) { *x = 1; }\nvoid launch(int *x) { fill<<<1, 1>>>(x); }\n")
-    toolkit = Path(shutil.which("nvcc")).resolve().parent.parent
+    toolkit = toolkit_root()
     flags = ["-shared", "-Xcompiler=-fPIC", f"-L{toolkit}/lib", f"-gencode=arch=compute_{sm},code=sm_{sm}"]
     subprocess.run(["nvcc", *flags, source, "-o", output], check=True)
     return output.read_bytes()
