@@ -49,6 +49,7 @@ MUST_CHECK int http_send(struct http_response *out, struct arena *arena, const s
 			 struct error *err);
 /* Turns any status but 2xx into an error. */
 MUST_CHECK int http_expect_success(const struct http_response *response, struct error *err);
+bool http_is_success(int status);
 /* 403, 404 or 410: S3 answers 403 for what it does not have. */
 bool http_is_missing(int status);
 

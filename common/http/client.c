@@ -1,4 +1,4 @@
-#include "common/http_client.h"
+#include "common/http/client.h"
 #include "common/file.h"
 #include "common/http.h"
 #include "common/log.h"
@@ -8,7 +8,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-enum { DEFAULT_TIMEOUT_SECONDS = 60, CONNECT_TIMEOUT_SECONDS = 15, RECEIVE_BUFFER_BYTES = 256 * 1024 };
+enum { DEFAULT_TIMEOUT_SECONDS = 60, CONNECT_TIMEOUT_SECONDS = 15, RECEIVE_BUFFER_BYTES = 512 << 10 };
 
 static const char *const bundle_variables[] = { "SSL_CERT_FILE", "PIP_CERT", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
 						"CONDA_SSL_VERIFY" };

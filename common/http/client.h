@@ -1,5 +1,5 @@
 #pragma once
-/* For http.c alone: libcurl handles that are set up as the user's environment asks. */
+/* libcurl handles that are set up as the user's environment asks. */
 #include "common/arena.h"
 #include <curl/curl.h>
 
