@@ -1,6 +1,7 @@
 #include "builder/assemble/venv.h"
 #include "builder/assemble/wheel.h"
 #include "common/file.h"
+#include "common/ini.h"
 #include "common/path.h"
 #include <ctype.h>
 
@@ -71,16 +72,12 @@ static int add_entry_point(struct wheel *wheel, struct span line, struct error *
 
 static int add_entry_points(struct wheel *wheel, struct error *err)
 {
-	struct span rest, line;
-	if (wheel_read_metadata(&rest, wheel, "entry_points.txt", err) < 0)
+	struct span text;
+	if (wheel_read_metadata(&text, wheel, "entry_points.txt", err) < 0)
 		return -1;
-	for (bool in_scripts = false; span_next_line(&rest, &line);) {
-		line = span_trim(line);
-		if (!line.len || span_starts(line, "#") || span_starts(line, ";"))
-			continue;
-		if (span_starts(line, "["))
-			in_scripts = span_is(line, "[console_scripts]") || span_is(line, "[gui_scripts]");
-		else if (in_scripts && add_entry_point(wheel, line, err) < 0)
+	for (struct ini_cursor cursor = ini_start(text); ini_next(&cursor);) {
+		bool is_script = span_is(cursor.section, "console_scripts") || span_is(cursor.section, "gui_scripts");
+		if (is_script && add_entry_point(wheel, cursor.line, err) < 0)
 			return -1;
 	}
 	return 0;

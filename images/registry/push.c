@@ -52,13 +52,18 @@ static int upload(struct arena *arena, struct registry *registry, const struct i
 	return error_wrap(err, "uploading %s", blob->digest);
 }
 
-/* 1 if it was sent, 0 if the registry had it already. */
-static int put_small_blob(struct registry *registry, const struct image_blob *blob, struct span content,
-			  struct error *err)
+/* 1 if it was sent, 0 if the registry had it already. Its bytes are `content`, or those in `image` if that is given. */
+static int put_blob(struct registry *registry, const struct image_blob *blob, const struct image *image,
+		    struct span content, struct error *err)
 {
 	AUTO(arena) struct arena arena = ARENA_INIT;
 	int present = has_blob(&arena, registry, blob, err);
-	return present ? (present < 0 ? -1 : 0) : upload(&arena, registry, blob, NULL, content, err);
+	if (present)
+		return present < 0 ? -1 : 0;
+	const char *file = NULL;
+	if (image && image_blob_file(&file, &arena, image, blob, err) < 0)
+		return -1;
+	return upload(&arena, registry, blob, file, content, err);
 }
 
 int registry_put_manifest(struct registry *registry, const char *name, const struct image_blob *manifest,
@@ -94,14 +99,10 @@ static int put_image_blob(void *context, size_t index, struct error *err)
 	struct image_upload *job = context;
 	const struct image *image = job->image;
 	const struct image_blob *blob = index < image->layers.len ? &image->layers.items[index] : &image->config_blob;
+	int sent = put_blob(job->registry, blob, image, span_of(""), err);
+	if (sent <= 0)
+		return sent;
 	AUTO(arena) struct arena arena = ARENA_INIT;
-	int present = has_blob(&arena, job->registry, blob, err);
-	if (present)
-		return present < 0 ? -1 : 0;
-	const char *file;
-	if (image_blob_file(&file, &arena, image, blob, err) < 0 ||
-	    upload(&arena, job->registry, blob, file, span_of(""), err) < 0)
-		return -1;
 	log_info("  uploaded %.12s (%s)", image_blob_hash(blob), format_size(&arena, blob->size));
 	job->sent_bytes += blob->size;
 	return 0;
@@ -176,8 +177,8 @@ int registry_attach(uint64_t *sent_bytes, struct registry *registry, const struc
 
 	struct http_request question = { .url = registry_url(&arena, registry, "referrers", subject->digest) };
 	struct http_response referrers;
-	if (count_sent(sent_bytes, &config, put_small_blob(registry, &config, nothing, err)) < 0 ||
-	    count_sent(sent_bytes, &file, put_small_blob(registry, &file, attachment->content, err)) < 0 ||
+	if (count_sent(sent_bytes, &config, put_blob(registry, &config, NULL, nothing, err)) < 0 ||
+	    count_sent(sent_bytes, &file, put_blob(registry, &file, NULL, attachment->content, err)) < 0 ||
 	    count_sent(sent_bytes, &manifest,
 		       registry_put_manifest(registry, manifest.digest, &manifest, content, err)) < 0 ||
 	    registry_send(&referrers, &arena, registry, &question, err) < 0)

@@ -1,22 +1,12 @@
 #include "verify/diagnosis/remedy.h"
 #include "common/path.h"
 #include "common/product.h"
+#include "common/text.h"
 #include <ctype.h>
 
 static bool has_manifest(const struct environment *environment)
 {
 	return environment_file(environment, IMAGE_MANIFEST) && str_is(environment->prefix, IMAGE_VENV);
-}
-
-static const char *shell_words(struct arena *arena, const struct strlist *words)
-{
-	AUTO(buf) struct buf text = BUF_INIT;
-	vec_each (word, words) {
-		if (text.len)
-			buf_add_char(&text, ' ');
-		buf_add_shell_word(&text, *word);
-	}
-	return arena_span(arena, buf_span(&text));
 }
 
 static const char *add_packages(const struct environment *environment, const char *key, const char *command,
@@ -25,7 +15,7 @@ static const char *add_packages(const struct environment *environment, const cha
 	struct arena *arena = environment->arena;
 	if (has_manifest(environment))
 		return arena_printf(arena, "add `%s: [%s]` to the manifest", key, strlist_join(arena, names, ", "));
-	return arena_printf(arena, "run `%s %s`", command, shell_words(arena, names));
+	return arena_printf(arena, "run `%s %s`", command, text_join_words(arena, names));
 }
 
 const char *remedy_install(const struct environment *environment, const struct strlist *requirements)

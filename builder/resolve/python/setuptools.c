@@ -1,5 +1,5 @@
 #include "builder/resolve/python/setuptools.h"
-#include <ctype.h>
+#include "common/ini.h"
 
 static bool is_blank_or_comment(struct span line)
 {
@@ -42,24 +42,6 @@ int setuptools_read_requires_txt(struct source_project *project, struct arena *a
 	return 0;
 }
 
-/* A value goes on over the indented lines that follow its key. */
-static bool find_option(struct span *value, struct span text, const char *section, const char *key)
-{
-	bool inside = false;
-	for (struct span line, name; span_next_line(&text, &line);) {
-		if (span_starts(line, "["))
-			inside = span_is(span_trim(line), section);
-		if (!inside || !span_cut(line, "=", &name, value) || !span_starts(name, key) ||
-		    !span_is(span_trim(name), key))
-			continue;
-		while (text.len && (isspace((unsigned char)text.data[0]) || text.data[0] == '#'))
-			span_next_line(&text, &line);
-		*value = span_trim((struct span){ value->data, line.data + line.len - value->data });
-		return true;
-	}
-	return false;
-}
-
 static void take_identity(struct source_project *project, struct arena *arena, struct span name, struct span version)
 {
 	struct version parsed;
@@ -71,16 +53,13 @@ static void take_identity(struct source_project *project, struct arena *arena, s
 
 int setuptools_read_setup_cfg(struct source_project *project, struct arena *arena, struct span text, struct error *err)
 {
-	struct span value, none = span_of("");
-	if (find_option(&value, text, "[metadata]", "name"))
-		take_identity(project, arena, value, none);
-	if (find_option(&value, text, "[metadata]", "version"))
-		take_identity(project, arena, none, value);
-	if (project->requirements_known || !find_option(&value, text, "[options]", "install_requires") ||
-	    span_starts(value, "file:"))
+	take_identity(project, arena, span_of(ini_get(arena, text, "metadata", "name")),
+		      span_of(ini_get(arena, text, "metadata", "version")));
+	const char *requirements = ini_get(arena, text, "options", "install-requires");
+	if (project->requirements_known || !requirements || str_starts(requirements, "file:"))
 		return 0;
 	project->requirements_known = true;
-	for (struct span line; span_next_line(&value, &line);) {
+	for (struct span value = span_of(requirements), line; span_next_line(&value, &line);) {
 		span_cut(line, " #", &line, NULL);
 		if (!is_blank_or_comment(line) &&
 		    metadata_add_conditional(&project->metadata, arena, line, NULL, err) < 0)

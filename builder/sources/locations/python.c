@@ -3,6 +3,7 @@
 
 #include "common/file.h"
 #include "common/http.h"
+#include "common/ini.h"
 #include "common/log.h"
 #include "common/path.h"
 #include "common/toml.h"
@@ -21,35 +22,6 @@ static void offer(struct setting *setting, struct setting candidate)
 {
 	if (!setting->value && candidate.value && *candidate.value)
 		*setting = candidate;
-}
-
-/* The last value of `key` in `section`, with its indented continuation lines. */
-static const char *ini_get(struct arena *arena, const char *text, const char *section, const char *key)
-{
-	const char *found = NULL;
-	bool in_section = false, in_value = false;
-	struct span rest = span_of(text), line;
-	span_eat(&rest, "\ufeff");
-	while (span_next_line(&rest, &line)) {
-		char *content = arena_span(arena, span_trim(line));
-		size_t name_len = strcspn(content, "=:");
-		if (!*content || strchr("#;", *content))
-			continue;
-		if (in_value && isspace((unsigned char)line.data[0]) &&
-		    (!content[name_len] || strstr(content, "://") == content + name_len)) {
-			found = arena_printf(arena, "%s %s", found, content);
-		} else if (*content == '[') {
-			in_section = str_starts(content, section);
-			in_value = false;
-		} else {
-			struct strlist words =
-				strlist_split(arena, arena_lower(arena, (struct span){ content, name_len }), "-_");
-			in_value = in_section && content[name_len] && str_is(strlist_join(arena, &words, "-"), key);
-			if (in_value)
-				found = arena_span(arena, span_trim(span_of(content + name_len + 1)));
-		}
-	}
-	return found;
 }
 
 /* The most binding first, as pip's manual lists them under "Configuration". */
@@ -78,7 +50,7 @@ static void read_pip_section(struct index_settings *settings, struct arena *aren
 {
 	struct strlist files = pip_files(arena);
 	vec_each (file, &files) {
-		const char *text = file_read_optional(arena, *file);
+		struct span text = span_of(file_read_optional(arena, *file));
 		offer(&settings->index, (struct setting){ ini_get(arena, text, section, "index-url"), *file });
 		offer(&settings->extra, (struct setting){ ini_get(arena, text, section, "extra-index-url"), *file });
 		offer(&settings->find_links, (struct setting){ ini_get(arena, text, section, "find-links"), *file });
@@ -214,8 +186,8 @@ void locations_from_python_clients(struct locations *locations, struct arena *ar
 {
 	struct index_settings settings = { 0 };
 	read_variables(&settings, arena);
-	read_pip_section(&settings, arena, "[install]");
-	read_pip_section(&settings, arena, "[global]");
+	read_pip_section(&settings, arena, "install");
+	read_pip_section(&settings, arena, "global");
 	read_uv_files(&settings, arena);
 	if (settings.certificates.value)
 		http_trust_certificates(settings.certificates.value);
