@@ -18,12 +18,12 @@ fuzz-%: $(BUILD)/fuzzer $(BUILD)/corpus/seeded
 		$(BUILD)/corpus/$* $(wildcard tests/fuzz/cases/$*) 2>$(BUILD)/$*.log || { tail -n 60 $(BUILD)/$*.log; exit 1; }
 	@echo "$*: $$(tail -n 1 $(BUILD)/$*.log)"
 
-$(BUILD)/corpus/seeded: tests/fuzz/seeds.py
+$(BUILD)/corpus/seeded: tests/fuzz/seeds.py $(wildcard tests/fuzz/*_seeds.txt)
 	PATH="$(dir $(NVCC)):$$PATH" PYTHONPATH=tests $(TOOLS)/bin/python -m fuzz.seeds $(@D) && touch $@
 
-# Without workflows/, which embeds the static verifier.
-$(BUILD)/libparsers.a: $(call objects,$(filter-out workflows/%,$(LIBRARY)))
-	rm -f $@ && $(AR) rcsT $@ $^
+# Without the rest of workflows/, which embeds the static verifier.
+$(BUILD)/libparsers.a: $(call objects,$(filter-out workflows/%,$(LIBRARY)) workflows/bundle/redact.c) mk/fuzz.mk
+	rm -f $@ && $(AR) rcsT $@ $(filter %.o,$^)
 
 $(BUILD)/fuzzer: $(call objects,tests/fuzz/libfuzzer.c $(FUZZ_SOURCES)) $(BUILD)/libparsers.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -fsanitize=fuzzer -Wl,--gc-sections $^ $(LIBS) $(VERIFY_LIBS) -o $@

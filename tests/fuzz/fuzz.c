@@ -10,7 +10,7 @@ static const struct {
 	{ "apt", fuzz_apt },	   { "conda", fuzz_conda },	{ "elf", fuzz_elf },
 	{ "fatbin", fuzz_fatbin }, { "logs", fuzz_logs },	{ "manifest", fuzz_manifest },
 	{ "python", fuzz_python }, { "records", fuzz_records }, { "requirements", fuzz_requirements },
-	{ "zip", fuzz_zip },
+	{ "zip", fuzz_zip },	   { "config", fuzz_config },	{ "metadata", fuzz_metadata },
 };
 
 fuzz_target *fuzz_find(const char *name)
@@ -26,6 +26,15 @@ void fuzz_run(fuzz_target *target, struct span input)
 	AUTO(arena) struct arena arena = ARENA_INIT;
 	log_set_quiet(true);
 	target(&arena, input);
+}
+
+void fuzz_pick_reader(struct arena *arena, struct span input, const struct fuzz_reader *readers, size_t count)
+{
+	struct span name, content;
+	span_cut(input, "\n", &name, &content);
+	for (size_t i = 0; i < count; i++)
+		if (span_is(name, readers[i].name))
+			readers[i].read(arena, readers[i].name, content);
 }
 
 void fuzz_touch(struct span bytes)

@@ -5,8 +5,16 @@
 
 typedef void fuzz_target(struct arena *arena, struct span input);
 
-fuzz_target fuzz_apt, fuzz_conda, fuzz_elf, fuzz_fatbin, fuzz_logs, fuzz_manifest, fuzz_python, fuzz_records,
-	fuzz_requirements, fuzz_zip;
+fuzz_target fuzz_apt, fuzz_conda, fuzz_config, fuzz_elf, fuzz_fatbin, fuzz_logs, fuzz_manifest, fuzz_metadata,
+	fuzz_python, fuzz_records, fuzz_requirements, fuzz_zip;
+
+/* One of several files that a target reads. The input's first line is its name, and the rest its content. */
+struct fuzz_reader {
+	const char *name;
+	void (*read)(struct arena *arena, const char *name, struct span content);
+};
+
+void fuzz_pick_reader(struct arena *arena, struct span input, const struct fuzz_reader *readers, size_t count);
 
 /* By the name of its file in targets/. */
 fuzz_target *fuzz_find(const char *name);

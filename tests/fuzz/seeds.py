@@ -108,7 +108,22 @@ def logs(scratch):
         yield re.sub(r"\n> .*", "", case).partition("\n")[2]
 
 
-MAKERS = {maker.__name__: maker for maker in (conda, elf, fatbin, logs, manifest, python, records, requirements)}
+def named_files(target):
+    return (HERE / f"{target}_seeds.txt").read_text().split("\n=== ")[1:]
+
+
+def config(scratch):
+    return named_files("config")
+
+
+def metadata(scratch):
+    return named_files("metadata")
+
+
+MAKERS = {
+    maker.__name__: maker
+    for maker in (conda, config, elf, fatbin, logs, manifest, metadata, python, records, requirements)
+}
 
 if __name__ == "__main__":
     for target, maker in (MAKERS | {"zip": zip_archives}).items():
