@@ -1,7 +1,7 @@
 /* Redirects, retries and ranges are handled here and not by libcurl, because they decide who sees a credential and
  * which bytes the caller gets. */
 #include "common/http.h"
-#include "common/http/client.h"
+#include "common/http/access.h"
 #include "common/http/exchange.h"
 #include "common/log.h"
 #include <fcntl.h>
@@ -37,12 +37,12 @@ static int follow_redirect(struct exchange *exchange, const char *location)
 				 "'%s' redirects to a less safe kind of URL, " SPAN_FORMAT ":",
 				 exchange_shown_url(exchange), SPAN_ARGS(target.scheme));
 	/* A server does not get to choose our login for another. A move to https on the same host keeps ours. */
-	bool upgraded = secure && span_equal(source.host, target.host);
+	bool upgraded = url_is_upgrade(from, url_join(exchange->arena, &target));
 	target.credentials = upgraded && url_same_origin(from, exchange->first_url)
 				     ? url_split(exchange->request->url).credentials
 				     : span_of("");
 	const char *url = escape_spaces(exchange->arena, url_join(exchange->arena, &target));
-	exchange->response->url = http_client_keep_credentials(exchange->arena, url);
+	exchange->response->url = http_keep_credentials(exchange->arena, url);
 	return 0;
 }
 
@@ -92,7 +92,7 @@ static int exchange_with_file(struct exchange *exchange, const char *path)
 
 int http_send(struct http_response *out, struct arena *arena, const struct http_request *request, struct error *err)
 {
-	*out = (struct http_response){ .url = http_client_keep_credentials(arena, escape_spaces(arena, request->url)) };
+	*out = (struct http_response){ .url = http_keep_credentials(arena, escape_spaces(arena, request->url)) };
 	AUTO(exchange)
 	struct exchange exchange = {
 		.arena = arena, .request = request, .response = out, .err = err, .first_url = out->url

@@ -53,7 +53,16 @@ bool http_is_success(int status);
 /* 403, 404 or 410: S3 answers 403 for what it does not have. */
 bool http_is_missing(int status);
 
-/* For what pip's and conda's configuration files say; the usual variables are read without these. Call them before
- * the first request. */
+/* For what the configuration files of the user's tools say; the usual variables are read without these. Call them
+ * before the first request. */
 void http_trust_certificates(const char *path);
 void http_use_proxy(const char *url);
+
+/* An address that the user named, and not a server. netrc's `default` login goes to the hosts of these alone. */
+struct http_source {
+	const char *url; /* no final slash */
+	/* Optional, for requests under `url`. The proxy, "" for none, also serves their redirects. */
+	const char *proxy, *user, *password;
+};
+
+void http_add_source(struct http_source source);

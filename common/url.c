@@ -101,6 +101,22 @@ bool url_same_origin(const char *a, const char *b)
 	       equal_but_for_case(host_without_default_port(&first), host_without_default_port(&second));
 }
 
+struct span url_host_name(const char *url)
+{
+	struct span host = url_split(url).host;
+	if (span_eat(&host, "["))
+		span_cut(host, "]", &host, NULL);
+	else
+		span_cut(host, ":", &host, NULL);
+	return host;
+}
+
+bool url_is_upgrade(const char *from, const char *to)
+{
+	struct url_parts first = url_split(from), second = url_split(to);
+	return span_is_nocase(second.scheme, "https") && equal_but_for_case(first.host, second.host);
+}
+
 static size_t up_to_last_slash(struct span path)
 {
 	const char *slash = path.len ? memrchr(path.data, '/', path.len) : NULL;
@@ -209,9 +225,44 @@ static struct url_parts split_without_credentials(const char *url)
 	return parts;
 }
 
+/* A secret can go by any name, so this lists what is known to be none: what forges and object stores use to pick a
+ * revision or to ask for the bare file. */
+static bool is_public_parameter(struct span parameter)
+{
+	static const char *const names[] = { "alt",	   "api-version", "at",	 "dl",	    "download", "format",
+					     "generation", "inline",	  "job", "path",    "raw",	"ref",
+					     "ref_type",   "rev",	  "sha", "version", "versionid" };
+	struct span name, value;
+	span_cut(parameter, "=", &name, &value);
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (span_is_nocase(name, names[i]))
+			return true;
+	return span_starts(value, "${");
+}
+
+bool url_add_public_query(struct buf *out, struct span query)
+{
+	bool whole = true;
+	char separator = '?';
+	span_eat(&query, "?");
+	for (struct span parameter; span_next(&query, '&', &parameter);) {
+		if (is_public_parameter(parameter)) {
+			buf_add_char(out, separator);
+			buf_add_span(out, parameter);
+			separator = '&';
+		} else {
+			whole = false;
+		}
+	}
+	return whole;
+}
+
 char *url_without_credentials(struct arena *arena, const char *url)
 {
 	struct url_parts parts = split_without_credentials(url);
+	AUTO(buf) struct buf query = BUF_INIT;
+	url_add_public_query(&query, parts.query);
+	parts.query = buf_span(&query);
 	return url_join(arena, &parts);
 }
 

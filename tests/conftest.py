@@ -35,6 +35,7 @@ class Envbuild:
         else:
             self.env = {name: os.environ[name] for name in KEPT_OFFLINE if name in os.environ}
             self.env |= {"HOME": str(directory / "home"), "ENVBUILD_CACHE": str(directory / "cache")}
+            self.env["APT_CONFIG"] = str(CHECKOUT / "tests/support/apt.conf")
 
     def __call__(self, *arguments, status=0, env=None, cwd=None, timeout=1800, **options):
         if "input" not in options:

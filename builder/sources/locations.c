@@ -3,6 +3,7 @@
 #include "builder/sources/locations/clients.h"
 #include "common/dotted.h"
 #include "common/file.h"
+#include "common/http.h"
 #include "common/path.h"
 #include "common/text.h"
 #include "common/url.h"
@@ -190,5 +191,8 @@ int locations_choose(struct locations *out, struct arena *arena, const struct st
 	}
 	out->pypi = indexes;
 	out->extra_pypi = nothing.extra_pypi;
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+		vec_each (location, locations_named(out, lists[i].name))
+			http_add_source((struct http_source){ .url = location->url });
 	return 0;
 }

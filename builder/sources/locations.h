@@ -1,5 +1,6 @@
 #pragma once
 /* Where packages come from: a flag, else the manifest, else the user's own tools, else the compiled-in defaults. */
+#include "builder/sources/locations/apt_conf.h"
 #include "common/error.h"
 #include "common/strlist.h"
 
@@ -25,6 +26,7 @@ struct locations {
 	/* Asked after whichever main indexes are in effect. locations_choose moves them to the end of `pypi`. */
 	struct location_list extra_pypi;
 	bool no_index;
+	struct apt_conf apt_conf;
 	struct strlist flags; /* as locations_choose was given them, for choosing again for another distribution */
 };
 

@@ -122,7 +122,7 @@ DEFINE_POINTER_CLEANUP(header_list, struct curl_slist, curl_slist_free_all)
 
 int exchange_attempt_once(struct exchange *exchange, CURLcode *code)
 {
-	AUTO(http_client) CURL *handle = http_client_take(exchange->response->url);
+	AUTO(http_client) CURL *handle = http_client_take(exchange->response->url, exchange->first_url);
 	struct attempt *attempt = &exchange->attempt;
 	*attempt = (struct attempt){ .handle = handle, .upload_fd = -1, .last_activity = clock_seconds() };
 	attempt->ranged =

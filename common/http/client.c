@@ -1,9 +1,9 @@
 #include "common/http/client.h"
 #include "common/file.h"
 #include "common/http.h"
+#include "common/http/access.h"
 #include "common/log.h"
 #include "common/product.h"
-#include "common/url.h"
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -17,18 +17,12 @@ static const char *const system_bundles[] = { "/etc/ssl/certs/ca-certificates.cr
 static const char *const timeout_variables[] = { "ENVBUILD_HTTP_TIMEOUT", "UV_HTTP_TIMEOUT", "PIP_TIMEOUT",
 						 "PIP_DEFAULT_TIMEOUT" };
 
-struct login {
-	const char *url, *user, *password;
-};
-
-/* Connections and logins are shared by the whole process. */
+/* Connections and certificates are shared by the whole process. */
 static struct {
 	pthread_mutex_t mutex;
 	struct arena arena;
 	VEC(CURL *) idle;
-	VEC(struct login) logins;
 	struct strlist bundle_files;
-	const char *proxy;
 	struct buf bundle;
 	atomic_bool has_bundles;
 } shared = { .mutex = PTHREAD_MUTEX_INITIALIZER };
@@ -40,12 +34,10 @@ static const char *variable(const char *name)
 
 void http_trust_certificates(const char *path)
 {
-	strlist_add_once(&shared.arena, &shared.bundle_files, arena_str(&shared.arena, path));
-}
-
-void http_use_proxy(const char *url)
-{
-	shared.proxy = arena_str(&shared.arena, url);
+	pthread_mutex_lock(&shared.mutex);
+	if (!strlist_has(&shared.bundle_files, path))
+		strlist_add(&shared.arena, &shared.bundle_files, arena_str(&shared.arena, path));
+	pthread_mutex_unlock(&shared.mutex);
 }
 
 double http_client_timeout(void)
@@ -64,7 +56,9 @@ static void join_bundles(void)
 {
 	AUTO(arena) struct arena arena = ARENA_INIT;
 	struct strlist files = { 0 };
+	pthread_mutex_lock(&shared.mutex);
 	strlist_extend(&arena, &files, &shared.bundle_files);
+	pthread_mutex_unlock(&shared.mutex);
 	for (size_t i = 0; i < ARRAY_SIZE(bundle_variables); i++)
 		if (variable(bundle_variables[i]))
 			strlist_add_once(&arena, &files, variable(bundle_variables[i]));
@@ -104,57 +98,6 @@ static void set_certificates(CURL *handle)
 	}
 }
 
-/* libcurl reads the other variables, no_proxy included. */
-static void set_proxy(CURL *handle, const char *url)
-{
-	const char *proxy = variable("PIP_PROXY") ? variable("PIP_PROXY") : shared.proxy;
-	if (!proxy && span_is_nocase(url_split(url).scheme, "http") && !variable("http_proxy"))
-		proxy = variable("HTTP_PROXY");
-	if (proxy)
-		curl_easy_setopt(handle, CURLOPT_PROXY, proxy);
-}
-
-/* One host can serve several indexes with a login each, so the nearest path wins. Needs the mutex. */
-static struct login nearest_login(const char *url)
-{
-	struct login nearest = { 0 };
-	vec_each (login, &shared.logins)
-		if (url_same_origin(login->url, url) &&
-		    (!nearest.url || str_common_prefix(login->url, url) >= str_common_prefix(nearest.url, url)))
-			nearest = *login;
-	return nearest;
-}
-
-const char *http_client_keep_credentials(struct arena *arena, const char *url)
-{
-	struct url_parts parts = url_split(url);
-	struct span credentials = parts.credentials, user, password;
-	parts.credentials = parts.fragment = span_of("");
-	const char *bare = url_join(arena, &parts);
-	if (!credentials.len)
-		return bare;
-
-	span_cut(credentials, ":", &user, &password);
-	pthread_mutex_lock(&shared.mutex);
-	vec_push(&shared.arena, &shared.logins,
-		 (struct login){ arena_str(&shared.arena, bare), url_decode(&shared.arena, user),
-				 url_decode(&shared.arena, password) });
-	pthread_mutex_unlock(&shared.mutex);
-	return bare;
-}
-
-static void set_login(CURL *handle, struct login login)
-{
-	if (login.user) {
-		curl_easy_setopt(handle, CURLOPT_USERNAME, login.user);
-		curl_easy_setopt(handle, CURLOPT_PASSWORD, login.password);
-		return;
-	}
-	curl_easy_setopt(handle, CURLOPT_NETRC, (long)CURL_NETRC_OPTIONAL);
-	if (variable("NETRC"))
-		curl_easy_setopt(handle, CURLOPT_NETRC_FILE, variable("NETRC"));
-}
-
 /* A container must not inherit our connections. */
 static int close_on_exec(void *context, curl_socket_t socket, curlsocktype purpose)
 {
@@ -167,14 +110,13 @@ static void start_library(void)
 		BUG("libcurl did not start");
 }
 
-CURL *http_client_take(const char *url)
+CURL *http_client_take(const char *url, const char *first_url)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	pthread_once(&once, start_library);
 
 	pthread_mutex_lock(&shared.mutex);
 	CURL *handle = shared.idle.len ? shared.idle.items[--shared.idle.len] : curl_easy_init();
-	struct login login = nearest_login(url);
 	pthread_mutex_unlock(&shared.mutex);
 	if (!handle)
 		BUG("out of memory for a connection");
@@ -189,8 +131,10 @@ CURL *http_client_take(const char *url)
 	/* Each transfer has a connection to itself, so HTTP/2 would only add framing and flow control. */
 	curl_easy_setopt(handle, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
 	set_certificates(handle);
-	set_proxy(handle, url);
-	set_login(handle, login);
+	struct http_login login = http_login_for(url);
+	curl_easy_setopt(handle, CURLOPT_USERNAME, login.user);
+	curl_easy_setopt(handle, CURLOPT_PASSWORD, login.password);
+	curl_easy_setopt(handle, CURLOPT_PROXY, http_proxy_for(url, first_url));
 	return handle;
 }
 

@@ -57,8 +57,7 @@ def dated(days, **fields):
     return {"Date": formatdate(time.time() + days * DAY, usegmt=True), **fields}
 
 
-def apt_settings(tmp_path, text=""):
-    """Hides this machine's own apt configuration."""
+def apt_settings(tmp_path, text):
     (tmp_path / "apt.conf").write_text(f'Dir::Etc "{tmp_path}/no-apt";\n{text}\n')
     return {"APT_CONFIG": tmp_path / "apt.conf"}
 
@@ -135,7 +134,7 @@ def test_a_trusted_archive_needs_no_key_for_its_inrelease(workspace, archive, si
 def test_dates_are_checked_unless_apt_is_told_not_to(workspace, archive, signer, tmp_path, fields, message, setting):
     signer.sign(write_suite(archive, tiny_packages(), release=fields))
     keys = source(archive, key=signer.key)
-    assert message in workspace.lock(keys, env=apt_settings(tmp_path), status=4).stderr
+    assert message in workspace.lock(keys, status=4).stderr
     workspace.lock(keys, env=apt_settings(tmp_path, setting))
 
 
@@ -209,7 +208,7 @@ def test_as_of_takes_the_snapshot_of_that_day(workspace, archive, signer, tmp_pa
     options = ("--source", f"apt-snapshot={past.parent.parent.as_uri()}")
     keys = source(archive, key=signer.key)
 
-    workspace.lock({**keys, "as-of": "2020-06-01"}, *options, env=apt_settings(tmp_path))
+    workspace.lock({**keys, "as-of": "2020-06-01"}, *options)
     assert (workspace.locked["glibc"], workspace.locked["base-date"]) == ("2.31", "2020-06-01T20:00:00Z")
     workspace.lock({**keys, "as-of": "2020-07-01"}, "--upgrade", *options)
     assert workspace.locked["glibc"] == "2.36"

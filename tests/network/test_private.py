@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from support.server import Redirect, Server
+from support.server import Redirect, Server, Status
 
 LOGIN, ESCAPED_LOGIN = "me:hunter@2", "me:hunter%402"
 
@@ -23,13 +23,21 @@ def with_login(url, login=ESCAPED_LOGIN):
     return url.replace("://", f"://{login}@")
 
 
+def logins_seen(server):
+    return {request.headers.get("authorization") for request in server.requests}
+
+
+def files_holding(project, secret):
+    found = subprocess.run(["grep", "-rl", secret, "."], cwd=project.envbuild.directory, capture_output=True, text=True)
+    return found.stdout.split()
+
+
 def test_a_login_serves_the_indexs_files_and_is_written_nowhere(project, private, index):
     page = index.root / "big/index.html"
     page.write_text(page.read_text().replace('href="', f'href="{private.url}/big/'))
     result = use_index(project, with_login(private.url)).assemble(env={"ENVBUILD_DEBUG": 1})
     assert "hunter" not in result.stdout + result.stderr
-    holders = subprocess.run(["grep", "-rl", "hunter", "."], cwd=project.envbuild.directory, capture_output=True)
-    assert holders.stdout == b"./app.yaml\n"
+    assert files_holding(project, "hunter") == ["./app.yaml"]
 
 
 def test_a_wrong_login_is_not_repeated_in_the_message(project, private):
@@ -48,7 +56,60 @@ def test_netrc_gives_the_login(project, private, tmp_path, name):
 def test_a_login_does_not_follow_a_redirect_elsewhere(project, private, server, index):
     private.always("*.whl", Redirect(f"{server.url}/big/{index.wheel.name}"))
     use_index(project, with_login(private.url)).assemble()
-    assert {request.headers.get("authorization") for request in server.requests} == {None}
+    assert logins_seen(server) == {None}
+
+
+@pytest.mark.parametrize("pattern, target", [("*.whl", "/big/{wheel}"), ("/big/", "/big/")])
+def test_netrcs_default_stays_with_the_named_source(project, private, server, index, tmp_path, pattern, target):
+    (tmp_path / "netrc").write_text("default login me password hunter@2\n")
+    private.always(pattern, Redirect(server.url + target.format(wheel=index.wheel.name)))
+    use_index(project, private.url).assemble(env={"NETRC": tmp_path / "netrc"})
+    assert server.asked("*.whl") and logins_seen(server) == {None}
+
+
+def test_a_host_that_netrc_names_gets_its_login_after_a_redirect(project, private, server, tmp_path):
+    (tmp_path / "netrc").write_text('# ours\nmachine 127.0.0.1\n  login me\n  password "hunter@2"\n')
+    server.always("/big/", Redirect(f"{private.url}/big/"))
+    project.assemble(env={"NETRC": tmp_path / "netrc"})
+    assert private.sent("*.whl")
+
+
+def test_a_signature_in_a_direct_url_is_sent_and_never_kept(project, server, index, tmp_path):
+    url = f"{server.url}/big/{index.wheel.name}?ref=v1"
+    project.given(packages=[f"big @ {url}&sig=hunter2"])
+    result = project.assemble(env={"ENVBUILD_DEBUG": 1})
+    assert "hunter" not in result.stdout + result.stderr and files_holding(project, "hunter") == ["./app.yaml"]
+    assert url in project.lock.read_text()
+
+    digest = project.digest
+    project.given(packages=[f"big @ {url}&sig=renewed"]).assemble("--locked", "--cache", tmp_path / "empty")
+    assert server.requests[-1].target.endswith("?ref=v1&sig=renewed") and project.digest == digest
+
+    server.always("*.whl", Status(403))
+    errors = project.assemble("--locked", "--cache", tmp_path / "emptier", status=4).stderr
+    assert "still valid" in errors and "renewed" not in errors
+
+
+def test_a_manifest_with_a_token_is_not_copied_into_the_image(project, server, index):
+    packages = [f"big @ {server.url}/big/{index.wheel.name}?token=hunter2"]
+    project.given(packages=packages, files=[{"from": ".", "to": "/app"}]).assemble()
+    assert project.path("/app/simple").is_dir() and files_holding(project, "hunter") == ["./app.yaml"]
+
+
+def test_a_malformed_requirement_keeps_its_token(project, server):
+    errors = project.given(packages=[f"big @ {server.url}/big.whl?token=hunter2 ; nonsense"]).resolve(status=2).stderr
+    assert "nonsense" in errors and "hunter" not in errors
+
+
+def pip_settings(tmp_path, text):
+    (tmp_path / "pip.conf").write_text(f"[global]\n{text}\n")
+    return {"PIP_CONFIG_FILE": tmp_path / "pip.conf"}
+
+
+def test_pips_configuration_gives_the_proxy(project, server, index, tmp_path):
+    with Server(index.root) as proxy:
+        project.resolve(env=pip_settings(tmp_path, f"proxy = {proxy.url}"))
+    assert proxy.requests[0].target == f"{server.url}/big/" and not server.requests
 
 
 @pytest.mark.parametrize("variable", ["http_proxy", "HTTP_PROXY", "PIP_PROXY"])
@@ -82,6 +143,11 @@ def test_a_company_certificate_is_trusted_only_when_named(project, secure, tmp_p
     use_index(project, secure.url)
     assert "SSL_CERT_FILE" in project.resolve(status=4).stderr
     project.resolve(env={variable: tmp_path / "ca.pem"})
+
+
+def test_pips_configuration_gives_the_certificate(project, secure, tmp_path):
+    use_index(project, secure.url).resolve(env=pip_settings(tmp_path, f"cert = {tmp_path}/ca.pem"))
+    assert project.versions("package") == {"big": "1.0"}
 
 
 def test_https_is_not_given_up_in_a_redirect(project, secure, server, tmp_path):

@@ -1,4 +1,5 @@
-/* The readers of small text formats: INI and passwd. */
+/* The readers of small text formats: INI, passwd, netrc and apt.conf. */
+#include "builder/sources/locations/apt_conf.h"
 #include "common/ini.h"
 #include "common/passwd.h"
 #include <setjmp.h>
@@ -36,11 +37,41 @@ static void accounts_are_found_by_name_or_number(void **state)
 	assert_false(passwd_find_id(NULL, table, 0));
 }
 
+static void netrc_has_quotes_comments_and_macros(void **state)
+{
+	AUTO(arena) struct arena arena = ARENA_INIT;
+	struct netrc netrc = { 0 };
+	netrc_parse(&netrc, &arena,
+		    span_of("password stray # machine off\r\nmachine a login machine password #1\r\n"
+			    "macdef init\nmachine inside\n\n"
+			    "default account default password \"two \\\"words\\\"\"\nmachine"));
+	assert_int_equal(netrc.len, 3);
+	assert_string_equal(netrc.items[0].user, "machine");
+	assert_string_equal(netrc.items[0].password, "#1");
+	assert_null(netrc.items[1].machine);
+	assert_string_equal(netrc.items[1].password, "two \"words\"");
+}
+
+static void apt_conf_has_scopes_lists_and_comments(void **state)
+{
+	AUTO(arena) struct arena arena = ARENA_INIT;
+	struct pairs options = { 0 };
+	apt_conf_parse(&options, &arena,
+		       span_of("// A::off \"1\";\n/* A::off \"2\"; */ #clear A\nList { \"x; {\"; \"y\"; };\n"
+			       "A { Http { Proxy \"http://p:1/\"; Proxy::host DIRECT; } }; } B::c\"3\";"));
+	assert_int_equal(options.len, 3);
+	assert_string_equal(pairs_get(&options, "a::http::proxy"), "http://p:1/");
+	assert_string_equal(pairs_get(&options, "a::http::proxy::host"), "DIRECT");
+	assert_string_equal(pairs_get(&options, "b::c"), "3");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(ini_values_are_those_of_configparser),
 		cmocka_unit_test(accounts_are_found_by_name_or_number),
+		cmocka_unit_test(netrc_has_quotes_comments_and_macros),
+		cmocka_unit_test(apt_conf_has_scopes_lists_and_comments),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,7 @@
 #include "workflows/match/subject.h"
 #include "common/dotted.h"
 #include "common/file.h"
+#include "common/http.h"
 #include "common/path.h"
 #include "common/url.h"
 
@@ -47,6 +48,7 @@ static int locate_file(struct matching *matching, const char *location, struct e
 	struct project_file *wheel = arena_new(arena, struct project_file);
 	wheel->file = location_file_name(arena, location);
 	wheel->url = is_url ? location : url_from_path(arena, path_absolute(arena, NULL, location));
+	http_add_source((struct http_source){ .url = wheel->url });
 	if (wheel_name_parse(&wheel->wheel, arena, wheel->file)) {
 		adopt_wheel(matching, wheel);
 		return 0;

@@ -2,6 +2,7 @@
 #include "builder/sources/git.h"
 #include "common/digest.h"
 #include "common/file.h"
+#include "common/http.h"
 #include "common/path.h"
 #include "common/url.h"
 
@@ -46,6 +47,7 @@ static int locate_url(struct reading *reading, struct error *err)
 		.file = location_file_name(arena, reading->location),
 		.sha256 = pairs_get(&reading->fragment, "sha256"),
 	};
+	http_add_source((struct http_source){ .url = entry->url });
 	if (entry->sha256 && !digest_valid(entry->sha256))
 		return error_set(err, ERR_INPUT, "its #sha256 is not 64 lower-case hexadecimal digits");
 	if (entry->sha256 && str_ends(entry->file, ".whl"))

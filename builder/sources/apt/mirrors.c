@@ -54,6 +54,12 @@ int mirrors_choose(struct apt_mirrors *out, struct arena *arena, const struct bu
 			     distro->name, err) < 0)
 		return -1;
 	*out = mirrors_among(arena, &locations, distro, platform);
+	vec_each (mirror, &out->current) {
+		apt_conf_apply(&locations.apt_conf, mirror->url);
+		apt_conf_apply(&locations.apt_conf, mirrors_url_for_suite(arena, distro, mirror->url, SECURITY_SUFFIX));
+	}
+	if (out->snapshots)
+		apt_conf_apply(&locations.apt_conf, out->snapshots);
 	return 0;
 }
 

@@ -2,17 +2,17 @@
 #include "builder/sources/apt/release.h"
 #include "builder/sources/apt/control.h"
 #include "builder/sources/apt/signature.h"
+#include "builder/sources/locations/apt_conf.h"
 #include "common/clock.h"
 #include "common/digest.h"
 #include "common/path.h"
-#include "common/process.h"
 #include "common/url.h"
 #include <time.h>
 
 /* Its number changes with the fields that deb_index_condense keeps. */
 #define CONDENSED_TOPIC "apt-index-1"
 
-enum { ALLOWED_CLOCK_SKEW = 600, APT_CONFIG_TIME_LIMIT = 10 };
+enum { ALLOWED_CLOCK_SKEW = 600 };
 
 static bool is_flat(const struct apt_suite *suite)
 {
@@ -83,18 +83,6 @@ static int read_date(int64_t *out, struct arena *arena, struct span fields, cons
 	return 0;
 }
 
-/* Asks apt itself, which knows its many files and their syntax. Without apt, nothing is switched off. */
-static bool apt_switches_off(struct arena *arena, const char *option)
-{
-	struct process query = {
-		.argv = STRLIST(arena, "apt-config", "shell", "VALUE", arena_printf(arena, "%s/b", option)),
-		.time_limit = APT_CONFIG_TIME_LIMIT,
-	};
-	struct process_result result;
-	struct error ignored = ERROR_INIT;
-	return process_run(&result, arena, &query, &ignored) == 0 && span_starts(result.out, "VALUE='false'");
-}
-
 /* An old Release that is still well signed would let a mirror hold back security updates. */
 static int check_dates(struct arena *arena, const struct release *release, struct error *err)
 {
@@ -102,14 +90,17 @@ static int check_dates(struct arena *arena, const struct release *release, struc
 	if (read_date(&valid_until, arena, release->fields, "Valid-Until", err) < 0)
 		return -1;
 	bool early = release->date > now + ALLOWED_CLOCK_SKEW, expired = valid_until && valid_until < now;
-	if ((!early && !expired) || apt_switches_off(arena, "Acquire::Check-Date"))
+	if (!early && !expired)
+		return 0;
+	struct apt_conf conf = apt_conf_read(arena);
+	if (apt_conf_is_off(&conf, "acquire::check-date"))
 		return 0;
 	if (early) {
 		error_format(err, ERR_INTEGRITY, "its Release file is dated %s, which is in the future",
 			     clock_format(arena, release->date));
 		return error_hint(err, "check this machine's clock");
 	}
-	if (apt_switches_off(arena, "Acquire::Check-Valid-Until"))
+	if (apt_conf_is_off(&conf, "acquire::check-valid-until"))
 		return 0;
 	error_format(err, ERR_INTEGRITY, "its Release file expired on %s", clock_format(arena, valid_until));
 	return error_hint(err, "the mirror is stale or the clock is wrong; for a mirror that is frozen on purpose, put "

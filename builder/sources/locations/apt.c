@@ -2,6 +2,7 @@
 #include "builder/sources/locations/clients.h"
 
 #include "common/file.h"
+#include "common/http.h"
 #include "common/path.h"
 
 struct apt_entry {
@@ -154,18 +155,14 @@ static void choose_archive(struct locations *locations, struct arena *arena, con
 	}
 }
 
-/* The file in APT_CONFIG may move it with a line such as: Dir::Etc "/srv/apt"; */
-static const char *configuration_dir(struct arena *arena)
-{
-	struct span text = span_of(file_read_optional(arena, setting_from_variable("APT_CONFIG").value)), before, dir;
-	if (span_cut(text, "Dir::Etc \"", &before, &text) && span_cut(text, "\"", &dir, &text))
-		return arena_span(arena, dir);
-	return "/etc/apt";
-}
-
 void locations_from_apt(struct locations *locations, struct arena *arena, const struct distro *target)
 {
-	const char *dir = configuration_dir(arena), *parts_dir = path_join(arena, dir, "sources.list.d");
+	locations->apt_conf = apt_conf_read(arena);
+	const char *authorities = pairs_get(&locations->apt_conf.options, "acquire::https::cainfo");
+	if (authorities)
+		http_trust_certificates(authorities);
+
+	const char *dir = locations->apt_conf.dir, *parts_dir = path_join(arena, dir, "sources.list.d");
 	struct strlist parts = STRLIST(arena, arena_printf(arena, "%s.sources", target->id));
 	struct strlist others = dir_list(arena, parts_dir);
 	vec_each (name, &others)

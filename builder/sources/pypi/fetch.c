@@ -3,6 +3,7 @@
 #include "builder/sources/pypi/page.h"
 #include "builder/sources/source.h"
 #include "common/file.h"
+#include "common/http.h"
 #include "common/log.h"
 #include "common/path.h"
 #include "common/url.h"
@@ -89,8 +90,9 @@ static int fetch_listed(struct blob *out, struct arena *arena, const struct buil
 	return result;
 }
 
-/* The lock has the URL without its login, which the manifest may still have. */
-static const char *url_in_manifest(struct arena *arena, const struct manifest *manifest, const char *locked)
+/* The lock has the URL without its login or signature, which the manifest may still have. NULL if it is not there. */
+static const char *url_in_manifest(struct arena *arena, const struct manifest *manifest,
+				   const struct locked_package *package)
 {
 	const struct strlist *lists[] = { &manifest->packages, &manifest->overrides, &manifest->extensions,
 					  &manifest->constraints };
@@ -102,11 +104,12 @@ static const char *url_in_manifest(struct arena *arena, const struct manifest *m
 				continue;
 			const char *url =
 				arena_span(arena, (struct span){ requirement.url, strcspn(requirement.url, "#") });
-			if (str_is(url_without_credentials(arena, url), locked))
+			if (str_is(url_without_credentials(arena, url), package->path) &&
+			    (!requirement.name || str_is(requirement.name, package->name)))
 				return url;
 		}
 	}
-	return locked;
+	return NULL;
 }
 
 static int fetch_url(struct blob *out, struct arena *arena, const struct builder *builder, const struct lock *lock,
@@ -115,8 +118,16 @@ static int fetch_url(struct blob *out, struct arena *arena, const struct builder
 	const struct fetch fetch = { out, arena, builder, package };
 	if (!package->path)
 		return error_set(err, ERR_INPUT, "the lock has no URL for '%s'", package->name);
-	const char *url = builder->manifest ? url_in_manifest(arena, builder->manifest, package->path) : package->path;
-	return download(&fetch, package->url ?: url, err) == 0 ? 0 : -1;
+	const char *url = package->url;
+	if (!url && builder->manifest)
+		url = url_in_manifest(arena, builder->manifest, package);
+	if (url)
+		http_add_source((struct http_source){ .url = url });
+	int result = download(&fetch, url ?: package->path, err);
+	if (result > 0)
+		return error_hint(err, "a lock holds no login or signature: if the URL needs one, the manifest must "
+				       "give one that is still valid");
+	return result;
 }
 
 static int fetch_local(struct blob *out, struct arena *arena, const struct builder *builder, const struct lock *lock,
