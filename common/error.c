@@ -1,19 +1,47 @@
 #include "common/error.h"
 #include "common/buf.h"
 #include "common/login.h"
+#include "common/one_line.h"
 #include <stdio.h>
+
+/* Formatted apart, since the arguments may point into the old text. */
+static PRINTF_LIKE(2, 0) void add_line(struct buf *out, const char *format, va_list args)
+{
+	AUTO(buf) struct buf text = BUF_INIT;
+	buf_vprintf(&text, format, args);
+	buf_add_one_line(out, buf_span(&text));
+}
+
+static void set_message(struct error *err, enum error_kind kind, const struct buf *message)
+{
+	snprintf(err->message, sizeof(err->message), "%s", buf_str(message));
+	err->kind = kind;
+	err->hint[0] = '\0';
+}
 
 void error_format(struct error *err, enum error_kind kind, const char *format, ...)
 {
-	/* Formatted apart, since the arguments may point into the old message. */
-	char message[sizeof(err->message)];
+	AUTO(buf) struct buf message = BUF_INIT;
 	va_list args;
 	va_start(args, format);
-	vsnprintf(message, sizeof(message), format, args);
+	add_line(&message, format, args);
 	va_end(args);
-	memcpy(err->message, message, strlen(message) + 1);
-	err->kind = kind;
-	err->hint[0] = '\0';
+	set_message(err, kind, &message);
+}
+
+void error_format_lines(struct error *err, enum error_kind kind, const char *format, ...)
+{
+	AUTO(buf) struct buf text = BUF_INIT, message = BUF_INIT;
+	va_list args;
+	va_start(args, format);
+	buf_vprintf(&text, format, args);
+	va_end(args);
+	for (struct span rest = buf_span(&text), line; span_next_line(&rest, &line);) {
+		if (message.len)
+			buf_add_str(&message, span_starts(line, "  ") ? "\n" : "\n  ");
+		buf_add_span(&message, line);
+	}
+	set_message(err, kind, &message);
 }
 
 void error_format_errno(struct error *err, enum error_kind kind, const char *format, ...)
@@ -34,7 +62,7 @@ void error_format_prefix(struct error *err, const char *format, ...)
 	AUTO(buf) struct buf message = BUF_INIT;
 	va_list args;
 	va_start(args, format);
-	buf_vprintf(&message, format, args);
+	add_line(&message, format, args);
 	va_end(args);
 	buf_printf(&message, ": %s", err->message);
 	snprintf(err->message, sizeof(err->message), "%s", buf_str(&message));
@@ -42,12 +70,12 @@ void error_format_prefix(struct error *err, const char *format, ...)
 
 void error_format_hint(struct error *err, const char *format, ...)
 {
-	char hint[sizeof(err->hint)];
+	AUTO(buf) struct buf hint = BUF_INIT;
 	va_list args;
 	va_start(args, format);
-	vsnprintf(hint, sizeof(hint), format, args);
+	add_line(&hint, format, args);
 	va_end(args);
-	memcpy(err->hint, hint, strlen(hint) + 1);
+	snprintf(err->hint, sizeof(err->hint), "%s", buf_str(&hint));
 }
 
 int error_exit_code(const struct error *err)

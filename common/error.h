@@ -23,6 +23,8 @@ struct error {
 #define ERROR_INIT ((struct error){ 0 })
 
 void error_format(struct error *err, enum error_kind kind, const char *format, ...) PRINTF_LIKE(3, 4);
+/* The others keep to one line. This keeps line breaks, and indents what follows them. */
+void error_format_lines(struct error *err, enum error_kind kind, const char *format, ...) PRINTF_LIKE(3, 4);
 void error_format_errno(struct error *err, enum error_kind kind, const char *format, ...) PRINTF_LIKE(3, 4);
 void error_format_prefix(struct error *err, const char *format, ...) PRINTF_LIKE(2, 3);
 void error_format_hint(struct error *err, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -76,7 +76,8 @@ int json_write(const char *path, const json_t *value, struct error *err)
 void json_print(const json_t *value)
 {
 	AUTO(arena) struct arena scratch = ARENA_INIT;
-	fputs(json_pretty(&scratch, value).data, stdout);
+	/* As ASCII, since JSON would leave C1 controls and direction overrides for the terminal to obey. */
+	fputs(dump(&scratch, value, JSON_INDENT(2) | JSON_ENSURE_ASCII, "\n").data, stdout);
 }
 
 const char *json_get_str(const json_t *object, const char *key)

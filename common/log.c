@@ -2,6 +2,7 @@
 #include "common/buf.h"
 #include "common/clock.h"
 #include "common/login.h"
+#include "common/one_line.h"
 #include <pthread.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
@@ -100,14 +101,20 @@ static void redraw(const char *line)
 	console.drawn = clock_seconds();
 }
 
+static void log_text(const struct buf *text)
+{
+	pthread_mutex_lock(&console.mutex);
+	redraw(buf_str(text));
+	pthread_mutex_unlock(&console.mutex);
+}
+
 static PRINTF_LIKE(2, 0) void log_line(const char *prefix, const char *format, va_list args)
 {
-	AUTO(buf) struct buf line = BUF_INIT;
+	AUTO(buf) struct buf text = BUF_INIT, line = BUF_INIT;
+	buf_vprintf(&text, format, args);
 	buf_add_str(&line, prefix);
-	buf_vprintf(&line, format, args);
-	pthread_mutex_lock(&console.mutex);
-	redraw(buf_str(&line));
-	pthread_mutex_unlock(&console.mutex);
+	buf_add_one_line(&line, buf_span(&text));
+	log_text(&line);
 }
 
 void log_info(const char *format, ...)
@@ -139,12 +146,13 @@ void log_debug(const char *format, ...)
 {
 	if (!getenv("ENVBUILD_DEBUG"))
 		return;
-	char prefix[32];
-	snprintf(prefix, sizeof(prefix), "[%7.3f] ", clock_seconds() - program_started);
+	AUTO(buf) struct buf text = BUF_INIT;
+	buf_printf(&text, "[%7.3f] ", clock_seconds() - program_started);
 	va_list args;
 	va_start(args, format);
-	log_line(prefix, format, args);
+	buf_vprintf(&text, format, args);
 	va_end(args);
+	log_text(&text);
 }
 
 void print_text(const char *format, ...)
@@ -159,12 +167,24 @@ void print_text(const char *format, ...)
 	fputs(buf_str(&printable), stdout);
 }
 
+void print_line(const char *format, ...)
+{
+	AUTO(buf) struct buf text = BUF_INIT, line = BUF_INIT;
+	va_list args;
+	va_start(args, format);
+	buf_vprintf(&text, format, args);
+	va_end(args);
+	buf_add_one_line(&line, buf_span(&text));
+	print_text("%s\n", buf_str(&line));
+}
+
 struct progress *progress_start(const char *label, uint64_t total_bytes)
 {
 	if (console.quiet)
 		return NULL;
-	AUTO(buf) struct buf printable = BUF_INIT;
-	buf_add_printable(&printable, span_of(label));
+	AUTO(buf) struct buf line = BUF_INIT, printable = BUF_INIT;
+	buf_add_one_line(&line, span_of(label));
+	buf_add_printable(&printable, buf_span(&line));
 	struct progress *progress = xcalloc(1, sizeof(*progress));
 	progress->label = TAKE(printable.data);
 	progress->total = total_bytes;

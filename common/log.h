@@ -1,5 +1,5 @@
 #pragma once
-/* Messages for people, on stderr. Safe in threads; control characters are escaped. */
+/* Messages for people, on stderr. Safe in threads; control characters and line breaks are escaped. */
 #include "common/arena.h"
 
 void log_set_quiet(bool quiet);
@@ -7,7 +7,7 @@ void log_set_quiet(bool quiet);
 bool log_wants_colour(int fd);
 void log_info(const char *format, ...) PRINTF_LIKE(1, 2);
 void log_warning(const char *format, ...) PRINTF_LIKE(1, 2);
-/* Only with ENVBUILD_DEBUG set; shows the seconds since the start. */
+/* Only with ENVBUILD_DEBUG set; shows the seconds since the start, and keeps line breaks. */
 void log_debug(const char *format, ...) PRINTF_LIKE(1, 2);
 
 /* A bar on a terminal; in a log, a plain line at the end of a large transfer and every few seconds. */
@@ -19,5 +19,7 @@ DEFINE_POINTER_CLEANUP(progress, struct progress, progress_end)
 
 /* "1.2 GB" */
 const char *format_size(struct arena *arena, uint64_t bytes);
-/* A command's result for people, on stdout, escaped likewise. */
+/* A command's result for people, on stdout, escaped likewise but for its line breaks. */
 void print_text(const char *format, ...) PRINTF_LIKE(1, 2);
+/* Exactly one line, whatever the arguments hold. */
+void print_line(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -65,7 +65,7 @@ int failure_report(const struct store *store, const struct locked_package *sourc
 		if (file_replace(path, result->out, &unsaved) == 0)
 			where = arena_printf(&arena, "\nthe whole log is in %s", path);
 	}
-	error_format(err, ERR_INPUT, "the build %s:%s%s", process_outcome(&arena, result), excerpt(&arena, result->out),
-		     where);
+	error_format_lines(err, ERR_INPUT, "the build %s:%s%s", process_outcome(&arena, result),
+			   excerpt(&arena, result->out), where);
 	return advice ? error_hint(err, "%s", advice) : -1;
 }

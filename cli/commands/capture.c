@@ -61,9 +61,9 @@ static void print_contents(struct arena *arena, const struct bundle *bundle, con
 	if (bundle->command.argv.len)
 		print_text("  packed    the command (exit status %d) and its output\n", bundle->command.status);
 	vec_each (file, &bundle->packed)
-		print_text("  packed    %s: %s\n", file->key, file->value);
+		print_line("  packed    %s: %s", file->key, file->value);
 	vec_each (item, &bundle->left_out)
-		print_text("  left out  %s\n", *item);
+		print_line("  left out  %s", *item);
 	print_text("Read both before you share them: paste %s into the issue, and attach the bundle.\n", summary);
 }
 

@@ -48,7 +48,7 @@ static int run(struct invocation *invocation, struct error *err)
 	}
 	vec_each (package, &lock.packages) {
 		if (package->role == ROLE_PACKAGE || package->role == ROLE_TOOLKIT)
-			print_text("%-32s %-20s %s\n", package->name, package->version, package->source);
+			print_line("%-32s %-20s %s", package->name, package->version, package->source);
 	}
 	return 0;
 }

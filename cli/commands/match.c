@@ -67,7 +67,7 @@ static void print_table(struct arena *arena, const struct match_answer *answer)
 	print_text("%-24s %-5s %s\n", answer->project, "fits", "why");
 	vec_each (fit, &answer->candidates) {
 		const char *version = fit->wheel->version.text;
-		print_text("%-24s %-5s %s\n",
+		print_line("%-24s %-5s %s",
 			   fit->cuda ? arena_printf(arena, "%-7s CUDA %s", version, fit->cuda) : version,
 			   fit->fits ? "yes" : "no", remark(arena, fit));
 		if (fit->fits)

@@ -52,7 +52,7 @@ static void print_as_text(struct arena *arena, const struct reproduction *reprod
 	if (reproduction->not_reproduced.len)
 		print_text("Could not be reproduced:\n");
 	vec_each (item, &reproduction->not_reproduced)
-		print_text("  %s\n", *item);
+		print_line("  %s", *item);
 	print_text("The environment is in %s.\n", output);
 }
 

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 
 import pytest
 from support.elf import Library, Symbol
@@ -58,3 +59,45 @@ def test_a_terminal_is_sent_no_commands(envbuild):
     assert "\\x1b]0;title" in outputs[0].stdout
     for done in outputs:
         assert not set(done.stdout + done.stderr) & set("\x1b\x07\x9b\u202e"), done
+
+
+FORGED = "a\nverdict  pass\n  fix      forged\n::error::forged\nb"
+
+
+def assert_forges_no_line(done):
+    lines = [line.strip() for line in (done.stdout + done.stderr).splitlines()]
+    assert any("forged" in line for line in lines), done
+    assert not [line for line in lines if line in ("verdict  pass", "fix      forged", "::error::forged")], done
+
+
+def test_a_name_in_a_tree_forges_no_line(envbuild, tmp_path):
+    tree = Tree(envbuild)
+    shutil.copytree(tree.root, tmp_path / "empty", symlinks=True)
+    library = extension(needs=[f"lib{FORGED}.so"], imports=[FORGED])
+    tree.package(f"ops{FORGED}", FORGED, files={"ops/__init__.py": "from . import _C", f"ops/{EXTENSION}": library})
+    tree.package("web", files={"web/__init__.py": "from . import _C", f"web/{EXTENSION}": library})
+    assert_forges_no_line(envbuild("verify", tree.root, "--static", status=1))
+    assert_forges_no_line(envbuild("diff", "empty", tree.root, status=None))
+    assert_forges_no_line(envbuild("capture", tree.root, "--static", "--offline", "-o", "bug.tar", status=None))
+
+
+def test_a_name_in_an_error_forges_no_line(project):
+    project.index.add("web", files={f"../{FORGED}": ""})
+    done = project.envbuild(project.write(packages=["web"]), "--no-verify", status=4)
+    assert_forges_no_line(done)
+    assert "a\\x0averdict" in done.stderr
+
+
+def test_text_from_an_index_forges_no_line(project):
+    project.index.add("web", yanked=FORGED)
+    assert_forges_no_line(project.envbuild("lock", project.write(packages=["web==1.0"])))
+    assert_forges_no_line(project.envbuild(project.manifest, "--no-verify"))
+
+
+def test_json_holds_no_raw_controls(envbuild):
+    tree = Tree(envbuild)
+    library = extension(needs=[f"lib{TERMINAL}é.so"])
+    tree.package("ops", files={"ops/__init__.py": "from . import _C", f"ops/{EXTENSION}": library})
+    done = envbuild("verify", tree.root, "--static", "--json", status=1)
+    assert not set(done.stdout) & set("\x1b\x07\x9b\u202e")
+    assert done.json["findings"][0]["library"] == f"lib{TERMINAL}é.so"

@@ -1,5 +1,6 @@
 /* A report for people: errors in full, the rest briefly, and the verdict last, where the eye ends up. */
 #include "common/log.h"
+#include "common/one_line.h"
 #include "common/wording.h"
 #include "verify/demangle.h"
 #include "verify/report/report.h"
@@ -45,19 +46,21 @@ static struct span take_word(struct span *line)
 	return word;
 }
 
-/* Continues the current line, which is already `indent` wide. */
+/* Continues the current line, which is already `indent` wide. A bar marks each further line of the text, which may
+ * come from a package and must not pass for one of ours. */
 static void add_wrapped(const struct page *page, int indent, const char *text)
 {
 	struct span rest = span_trim(span_of(text)), line;
 	for (bool first = true; span_next_line(&rest, &line); first = false) {
-		size_t column = indent;
+		const char *bar = first ? "" : "| ";
+		size_t start = indent + strlen(bar), column = start;
 		if (!first)
-			buf_printf(page->out, "\n%*s", indent, "");
+			buf_printf(page->out, "\n%*s%s", indent, "", bar);
 		while (line.len > 0) {
 			struct span word = take_word(&line);
-			if (column > (size_t)indent && column + word.len > WIDTH) {
-				buf_printf(page->out, "\n%*s", indent, "");
-				column = indent;
+			if (column > start && column + word.len > WIDTH) {
+				buf_printf(page->out, "\n%*s%s", indent, "", bar);
+				column = start;
 				word = span_trim(word);
 			}
 			buf_add_printable(page->out, word);
@@ -74,7 +77,7 @@ static void add_row(const struct page *page, int margin, const char *style, cons
 	if (*label)
 		add_styled(page, style, label);
 	buf_printf(page->out, "%*s", padding > 0 ? padding : 1, "");
-	add_wrapped(page, margin + LABEL_WIDTH, text);
+	add_wrapped(page, margin + LABEL_WIDTH, one_line(page->arena, text));
 }
 
 static const char *severity_style(enum severity severity)
@@ -83,20 +86,19 @@ static const char *severity_style(enum severity severity)
 	return styles[severity];
 }
 
-/* Only its first line, since a second could pass for one of ours. */
 static void add_name(const struct page *page, const char *preposition, const char *name)
 {
 	if (!name)
 		return;
 	buf_printf(page->out, " %s ", preposition);
-	buf_add_printable(page->out, (struct span){ name, strcspn(name, "\n") });
+	buf_add_printable(page->out, span_of(one_line(page->arena, name)));
 }
 
 static void add_heading(const struct page *page, const struct finding *finding)
 {
 	add_styled(page, severity_style(finding->severity), severity_name(finding->severity));
 	buf_add_str(page->out, ": ");
-	add_styled(page, BOLD, finding->code);
+	add_styled(page, BOLD, one_line(page->arena, finding->code));
 	add_name(page, "in", finding->package);
 	add_name(page, "on", finding->node);
 	buf_printf(page->out, "\n%*s", MARGIN, "");

@@ -84,9 +84,10 @@ static int check_ends(struct search *search)
 		enum { SHOWN_OUTPUT = 600 };
 		const struct recorded_command *command = &search->result->command;
 		size_t len = strlen(command->output);
-		return error_set(search->err, ERR_INPUT,
-				 "the command also fails with the --good lock, with status %d:\n%s", command->status,
-				 command->output + (len > SHOWN_OUTPUT ? len - SHOWN_OUTPUT : 0));
+		error_format_lines(search->err, ERR_INPUT,
+				   "the command also fails with the --good lock, with status %d:\n%s", command->status,
+				   command->output + (len > SHOWN_OUTPUT ? len - SHOWN_OUTPUT : 0));
+		return -1;
 	}
 	if (try_steps(&bad, search, search->steps.groups.len) < 0)
 		return -1;

@@ -2,6 +2,7 @@
 #include "workflows/diff/diff.h"
 
 #include "common/markdown.h"
+#include "common/one_line.h"
 
 static const struct section {
 	const char *key, *title;
@@ -60,15 +61,16 @@ const char *change_describe(struct arena *arena, const struct change *change)
 {
 	const char *label = label_of(arena, change);
 	if (change->from && change->to && !str_is(change->from, change->to))
-		return arena_printf(arena, "%s %s -> %s", label, change->from, change->to);
-	return arena_printf(arena, "%s %s %s", label, change->to ? change->to : change->from, change->verb);
+		return one_line(arena, arena_printf(arena, "%s %s -> %s", label, change->from, change->to));
+	return one_line(arena, arena_printf(arena, "%s %s %s", label, change->to ?: change->from, change->verb));
 }
 
 const char *finding_describe(struct arena *arena, const struct finding *finding)
 {
-	return arena_printf(arena, "%s %s%s%s: %s", severity_name(finding->severity), finding->code,
-			    finding->package ? " in " : "", span_of(finding->package).data,
-			    span_of(finding->message).data);
+	const char *text = arena_printf(arena, "%s %s%s%s: %s", severity_name(finding->severity), finding->code,
+					finding->package ? " in " : "", span_of(finding->package).data,
+					span_of(finding->message).data);
+	return one_line(arena, text);
 }
 
 static void write_closing(struct buf *out, struct arena *arena, const struct diff *diff)

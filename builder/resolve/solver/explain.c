@@ -234,5 +234,5 @@ void solver_explain(struct solver *solver, struct error *err)
 		buf_add_str(&text, "\n  ");
 		write_background(&text, solver->arena, topic);
 	}
-	error_format(err, ERR_RESOLVE, "%s", buf_str(&text));
+	error_format_lines(err, ERR_RESOLVE, "%s", buf_str(&text));
 }
