@@ -40,10 +40,14 @@ void staged_cleanup(struct staged *file)
 	errno = saved_errno;
 }
 
+bool file_is_stream(const char *path)
+{
+	return str_starts(path, "/dev/std") || (file_exists(path) && !file_is_regular(path) && !dir_exists(path));
+}
+
 int file_replace(const char *path, struct span content, struct error *err)
 {
-	/* Renaming over /dev/stdout or a pipe would replace the node instead of feeding it. */
-	if (str_starts(path, "/dev/std") || (file_exists(path) && !file_is_regular(path))) {
+	if (file_is_stream(path)) {
 		AUTO(fd) int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
 		if (fd < 0)
 			return error_sys(err, ERR_DISK, "cannot write '%s'", path);

@@ -4,6 +4,7 @@
 #include "common/staged.h"
 #include "images/export/export.h"
 #include <ctype.h>
+#include <fcntl.h>
 
 /* A folder's name, in the letters that a repository may have. */
 static const char *default_tag(struct arena *arena, const char *build)
@@ -32,7 +33,7 @@ int export_build(const struct settings *settings, const char *build, const struc
 		 struct error *err)
 {
 	AUTO(arena) struct arena arena = ARENA_INIT;
-	bool to_stdout = str_is(options->output, "-");
+	bool to_stdout = str_is(options->output, "-"), to_stream = to_stdout || file_is_stream(options->output);
 	const char *inner = path_join(&arena, build, "image"), *dir = path_dir(&arena, options->output), *scratch;
 	struct image image, original;
 	if (image_open_layout(&original, &arena, dir_exists(inner) ? inner : build, NULL, err) < 0 ||
@@ -41,13 +42,19 @@ int export_build(const struct settings *settings, const char *build, const struc
 	if (options->format == EXPORT_SQUASHFS)
 		return export_squashfs(options->output, &original, settings->jobs, err);
 	image = original;
-	if (options->zstd && (dir_make_temporary(&scratch, &arena, to_stdout ? NULL : dir, err) < 0 ||
+	if (options->zstd && (dir_make_temporary(&scratch, &arena, to_stream ? NULL : dir, err) < 0 ||
 			      export_recompress(&image, &arena, &original, scratch, settings->jobs, err) < 0))
 		return -1;
 
 	const char *tag = options->tag ? options->tag : default_tag(&arena, build);
 	if (to_stdout)
 		return write_tar(&(struct tar_stream){ STDOUT_FILENO, "stdout" }, &image, tag, options->format, err);
+	if (to_stream) {
+		AUTO(fd) int fd = open(options->output, O_WRONLY | O_APPEND | O_CLOEXEC);
+		if (fd < 0)
+			return error_sys(err, ERR_DISK, "cannot write '%s'", options->output);
+		return write_tar(&(struct tar_stream){ fd, options->output }, &image, tag, options->format, err);
+	}
 	AUTO(staged) struct staged file = STAGED_INIT;
 	if (staged_open(&file, dir, err) < 0 ||
 	    write_tar(&(struct tar_stream){ file.fd, options->output }, &image, tag, options->format, err) < 0)

@@ -26,6 +26,7 @@ struct manifest {
 	const char *nccl, *driver;
 	struct gpus gpus;
 	struct strlist requirement_files;
+	struct strlist imported_files; /* absolute: those, and all that they include */
 	/* PEP 508, paths and URLs. These four include what the requirement files hold. */
 	struct strlist packages, constraints, overrides;
 	struct pairs hashes; /* normalised name -> the allowed SHA-256s, separated by spaces */

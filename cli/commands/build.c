@@ -1,4 +1,6 @@
 #include "cli/command.h"
+#include "cli/outputs.h"
+#include "common/file.h"
 #include "common/log.h"
 #include "common/path.h"
 
@@ -12,6 +14,22 @@ static const struct option_spec options[] = {
 	CHECK_OPTIONS,
 	{ 0 },
 };
+
+static int check_outputs(const struct invocation *invocation, const struct builder *builder, const char *output,
+			 struct error *err)
+{
+	struct arena *arena = invocation->arena;
+	const char *lock = option_value(&invocation->arguments, "lock") ?: build_default_lock(arena, builder->manifest);
+	struct strlist documents = inputs_of_manifest(arena, builder->manifest),
+		       inputs = inputs_of_build(arena, builder);
+	if (build_check_output(output, err) < 0 || output_file_spares(lock, &documents, err) < 0)
+		return -1;
+	strlist_add(arena, &documents, lock);
+	strlist_add(arena, &inputs, file_exists(lock) ? lock : path_dir(arena, lock));
+	if (output_file_spares(option_value(&invocation->arguments, "junit"), &documents, err) < 0)
+		return -1;
+	return output_folder_spares(output, &inputs, err);
+}
 
 static int run(struct invocation *invocation, struct error *err)
 {
@@ -31,7 +49,8 @@ static int run(struct invocation *invocation, struct error *err)
 	policy.read_only = option_given(arguments, "set") && !policy.path;
 	struct lock lock;
 	struct report report;
-	if (build_check_output(build.output, err) < 0 || build_obtain_lock(&lock, arena, &builder, &policy, err) < 0 ||
+	if (check_outputs(invocation, &builder, build.output, err) < 0 ||
+	    build_obtain_lock(&lock, arena, &builder, &policy, err) < 0 ||
 	    build_from_lock(&report, arena, &invocation->settings, &builder, &lock, &build, err) < 0)
 		return -1;
 	log_info("wrote %s (%s)", build.output, report.image);

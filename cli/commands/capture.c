@@ -1,5 +1,6 @@
 #include "workflows/bundle/capture.h"
 #include "cli/command.h"
+#include "cli/outputs.h"
 #include "common/file.h"
 #include "common/log.h"
 #include "common/project_name.h"
@@ -67,6 +68,18 @@ static void print_contents(struct arena *arena, const struct bundle *bundle, con
 	print_text("Read both before you share them: paste %s into the issue, and attach the bundle.\n", summary);
 }
 
+static int check_output(const struct invocation *invocation, const char *path, struct error *err)
+{
+	if (!*path || str_is(path, "-") || file_is_stream(path) || dir_exists(path))
+		return error_set(err, ERR_INPUT, "a bundle is a file with a summary beside it, so it cannot go to '%s'",
+				 path);
+	struct strlist inputs = inputs_of_target(invocation->arena, invocation->arguments.operands.items[0]);
+	vec_each (word, &invocation->arguments.command)
+		if (file_is_regular(*word))
+			strlist_add(invocation->arena, &inputs, *word);
+	return output_file_spares(path, &inputs, err);
+}
+
 static int run_capture(struct invocation *invocation, struct error *err)
 {
 	struct arena *arena = invocation->arena;
@@ -75,7 +88,7 @@ static int run_capture(struct invocation *invocation, struct error *err)
 	struct capture_options capture;
 	struct target target;
 	struct bundle bundle;
-	if (read_options(&capture, invocation, err) < 0 ||
+	if (read_options(&capture, invocation, err) < 0 || check_output(invocation, path, err) < 0 ||
 	    target_open(&target, arena, &invocation->settings, arguments->operands.items[0], err) < 0 ||
 	    expectation_read_options(&target.expectation, arena, arguments, err) < 0 ||
 	    option_pairs(&target.location.env, arena, arguments, "env", err) < 0 ||

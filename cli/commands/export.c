@@ -1,5 +1,6 @@
 #include "builder/lock/export.h"
 #include "cli/command.h"
+#include "cli/outputs.h"
 
 #include "common/file.h"
 #include "common/path.h"
@@ -24,6 +25,10 @@ static int export_lock(const struct invocation *invocation, const char *path, bo
 	struct lock lock;
 	struct builder builder;
 	if (command_open_lock(&builder, &lock, invocation, path, err) < 0)
+		return -1;
+	struct strlist inputs = inputs_of_manifest(arena, builder.manifest);
+	strlist_add(arena, &inputs, path);
+	if (!to_stdout && output_file_spares(output, &inputs, err) < 0)
 		return -1;
 
 	/* pip reads a requirements file's paths from its working directory, and a pylock's from beside the file. */
@@ -92,7 +97,10 @@ static int run_on_build(const struct invocation *invocation, struct error *err)
 	bool to_stdout = str_is(export.output, "-");
 	if (to_stdout && (export.format == EXPORT_SQUASHFS || invocation->settings.json || isatty(STDOUT_FILENO)))
 		return error_set(err, ERR_INPUT, "name a file to write with -o");
-	if (export_build(&invocation->settings, arguments->operands.items[0], &export, err) < 0)
+	if (dir_exists(export.output) || (export.format == EXPORT_SQUASHFS && file_is_stream(export.output)))
+		return error_set(err, ERR_INPUT, "-o must name a regular file, which '%s' is not", export.output);
+	if (output_file_spares(export.output, &arguments->operands, err) < 0 ||
+	    export_build(&invocation->settings, arguments->operands.items[0], &export, err) < 0)
 		return -1;
 	if (invocation->settings.json)
 		json_print(json_keep(invocation->arena, json_pack("{s:o}", "file", json_text(export.output))));

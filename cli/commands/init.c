@@ -1,6 +1,7 @@
 #include "builder/manifest/import/import.h"
 #include "builder/manifest/template.h"
 #include "cli/command.h"
+#include "cli/outputs.h"
 #include "common/file.h"
 #include "common/log.h"
 #include "common/path.h"
@@ -78,6 +79,16 @@ static int import_from(struct import *import, const struct settings *settings, c
 	return import_environment(import, &environment);
 }
 
+static int check_output(const char *file, const struct strlist *inputs, bool force, struct error *err)
+{
+	if (output_file_spares(file, inputs, err) < 0)
+		return -1;
+	if (!file_exists(file) || force)
+		return 0;
+	error_format(err, ERR_INPUT, "'%s' exists already", file);
+	return error_hint(err, "name another file with -o, or replace it with --force");
+}
+
 static int run_init(struct invocation *invocation, struct error *err)
 {
 	struct arena *arena = invocation->arena;
@@ -86,10 +97,6 @@ static int run_init(struct invocation *invocation, struct error *err)
 	bool to_stdout = str_is(file, "-");
 	if (!file || to_stdout)
 		file = DEFAULT_FILE;
-	if (!to_stdout && file_exists(file) && !option_given(arguments, "force")) {
-		error_format(err, ERR_INPUT, "'%s' exists already", file);
-		return error_hint(err, "name another file with -o, or replace it with --force");
-	}
 
 	struct manifest manifest = manifest_with_defaults(arena, file);
 	struct import import = { &manifest, arena, option_values(arena, arguments, "extra"), .keep_variables = true,
@@ -98,20 +105,22 @@ static int run_init(struct invocation *invocation, struct error *err)
 	vec_each (origin, &origins)
 		if (import_from(&import, &invocation->settings, *origin) < 0)
 			return -1;
+	if (!to_stdout && check_output(file, &manifest.imported_files, option_given(arguments, "force"), err) < 0)
+		return -1;
 	import_settle(&import);
 	if (choose_gpus(&manifest.gpus, invocation, err) < 0)
 		return -1;
 
 	const char *text = manifest_commented(arena, &manifest);
-	if (to_stdout) {
-		fputs(text, stdout);
-		return 0;
-	}
-	if (file_replace(file, span_of(text), err) < 0)
+	if (!to_stdout && file_replace(file, span_of(text), err) < 0)
 		return -1;
 	if (invocation->settings.json)
-		json_print(json_keep(arena, json_pack("{s:o}", "manifest", json_text(manifest.path))));
-	log_info("wrote %s; build it with 'envbuild %s'", file, file);
+		json_print(json_keep(arena, json_pack("{s:o}", to_stdout ? "text" : "manifest",
+						      json_text(to_stdout ? text : manifest.path))));
+	else if (to_stdout)
+		fputs(text, stdout);
+	if (!to_stdout)
+		log_info("wrote %s; build it with 'envbuild %s'", file, file);
 	return 0;
 }
 

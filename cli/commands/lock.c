@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "cli/outputs.h"
 #include "common/log.h"
 
 static const struct option_spec options[] = {
@@ -36,7 +37,11 @@ static int run(struct invocation *invocation, struct error *err)
 	struct builder builder;
 	struct lock lock;
 	if (read_policy(&policy, invocation, err) < 0 ||
-	    command_open_manifest(&builder, invocation, invocation->arguments.operands.items[0], err) < 0 ||
+	    command_open_manifest(&builder, invocation, invocation->arguments.operands.items[0], err) < 0)
+		return -1;
+	struct strlist inputs = inputs_of_manifest(invocation->arena, builder.manifest);
+	if (output_file_spares(policy.path ?: build_default_lock(invocation->arena, builder.manifest), &inputs, err) <
+		    0 ||
 	    build_obtain_lock(&lock, invocation->arena, &builder, &policy, err) < 0)
 		return -1;
 	build_log_notes(&lock);

@@ -1,5 +1,6 @@
 #include "workflows/bundle/reproduce.h"
 #include "cli/command.h"
+#include "cli/outputs.h"
 #include "common/log.h"
 #include "common/path.h"
 
@@ -75,6 +76,7 @@ static int run_reproduce(struct invocation *invocation, struct error *err)
 	struct bundle bundle;
 	struct reproduction reproduction;
 	if (command_check_options(&reproduce.check, invocation, err) < 0 ||
+	    output_folder_spares(reproduce.output, &arguments->operands, err) < 0 ||
 	    bundle_open(&bundle, arena, path, err) < 0 ||
 	    reproduce_bundle(&reproduction, arena, &invocation->settings, &bundle, &reproduce, err) < 0)
 		return -1;

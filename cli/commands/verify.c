@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "cli/outputs.h"
 #include "verify/overrides.h"
 
 static const struct option_spec options[] = {
@@ -15,7 +16,9 @@ static int run(struct invocation *invocation, struct error *err)
 	struct check_options check;
 	struct target target;
 	struct report report;
+	struct strlist inputs = inputs_of_target(arena, arguments->operands.items[0]);
 	if (command_check_options(&check, invocation, err) < 0 ||
+	    output_file_spares(option_value(arguments, "junit"), &inputs, err) < 0 ||
 	    target_open(&target, arena, &invocation->settings, arguments->operands.items[0], err) < 0 ||
 	    expectation_read_options(&target.expectation, arena, arguments, err) < 0 ||
 	    option_pairs(&target.location.env, arena, arguments, "env", err) < 0 ||

@@ -23,6 +23,7 @@ static const char *conversion_for(const char *file)
 
 int import_file(struct import *import, const char *path)
 {
+	strlist_add(import->arena, &import->manifest->imported_files, path);
 	const char *file = arena_lower(import->arena, span_of(path_base(path)));
 	if (conversion_for(file)) {
 		error_format(import->err, ERR_INPUT, "the format of '%s' is not supported", file);

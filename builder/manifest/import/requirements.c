@@ -36,6 +36,7 @@ static int include(const struct requirements_file *file, const char *name, struc
 	if (depth >= MAX_INCLUDE_DEPTH || ++*file->files_read > MAX_FILES)
 		return error_set(file->err, ERR_INPUT, "more than %d files, or %d levels of them, are included",
 				 MAX_FILES, MAX_INCLUDE_DEPTH);
+	strlist_add(file->arena, &file->import->manifest->imported_files, included.path);
 	return read_file(&included);
 }
 
