@@ -6,8 +6,9 @@ import json
 import os
 
 import pytest
-from support.debs import HOST_ARCH, Deb, Link, program, tar_of, write_tiny_base
+from support.debs import HOST_ARCH, Deb, write_tiny_base
 from support.server import Server
+from support.tars import Link, program, tar_of
 
 MANIFEST_TYPE = "application/vnd.oci.image.manifest.v1+json"
 LIBC = {"/usr/lib/libc.so.6": "GNU C Library (GNU libc) stable release version 2.34.\n", "/bin/sh": program()}

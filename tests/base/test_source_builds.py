@@ -7,7 +7,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support.debs import Deb, program, write_runnable_base
+from support.debs import Deb, write_runnable_base
+from support.tars import program
 from support.wheels import Index
 
 # A build back end that runs the project's recipe.py, and ships its `seen` as JSON.

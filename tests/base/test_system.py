@@ -5,8 +5,9 @@ import os
 import ssl
 
 import pytest
-from support.debs import Deb, Folder, Link, program, write_runnable_base, write_tiny_base
+from support.debs import Deb, write_runnable_base, write_tiny_base
 from support.programs import run
+from support.tars import Folder, Link, program
 
 
 @pytest.fixture

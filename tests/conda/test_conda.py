@@ -4,9 +4,9 @@ import resource
 
 import pytest
 from support.conda import PLACEHOLDER, SUBDIR, Channel
-from support.debs import Link, program
 from support.server import Server
 from support.sourced import SourcedProject
+from support.tars import Link, program
 
 DAY_IN_2024 = 1_720_000_000_000
 

@@ -2,12 +2,12 @@ import json
 import tarfile
 
 import pytest
-from cyclonedx.schema import SchemaVersion
-from cyclonedx.validation.json import JsonStrictValidator
 from support.images import snapshot
-from support.layouts import tar_of, with_layers
+from support.layouts import with_layers
 from support.programs import need, run
 from support.project import Project
+from support.sbom import valid_components
+from support.tars import Link, tar_of
 
 
 @pytest.fixture(scope="module")
@@ -72,8 +72,8 @@ def test_a_rootfs_tar_is_the_rootfs(built, envbuild, tmp_path):
 
 
 def test_flattening_honours_whiteouts_and_replaced_hard_links(built, envbuild, tmp_path):
-    lower = tar_of(("d/gone", b""), ("d/sub/old", b""), ("d/a", b"old"), ("d/b", tarfile.LNKTYPE, "d/a"))
-    upper = tar_of(("d/.wh.gone", b""), ("d/sub/.wh..wh..opq", b""), ("d/sub/new", b""), ("d/a", b"new"))
+    lower = tar_of({"d/gone": b"", "d/sub/old": b"", "d/a": b"old", "d/b": Link("d/a", hard=True)}, top="")
+    upper = tar_of({"d/.wh.gone": b"", "d/sub/.wh..wh..opq": b"", "d/sub/new": b"", "d/a": b"new"}, top="")
     envbuild("export", with_layers(built, tmp_path / "layout", lower, upper), "--format", "rootfs", "-o", "flat.tar")
     with tarfile.open(tmp_path / "flat.tar") as tar:
         files = {member.name: tar.extractfile(member).read() for member in tar if member.name.startswith("d/")}
@@ -93,11 +93,7 @@ def test_squashfs_carries_the_variables_and_the_entry_point(built, envbuild, tmp
 
 
 def test_the_sbom_is_valid_cyclonedx(built):
-    text = (built.output / "sbom.json").read_text()
-    assert JsonStrictValidator(SchemaVersion.V1_5).validate_str(text) is None
-    components = {component["name"]: component for component in json.loads(text)["components"]}
-    locked = {package["name"]: package["sha256"] for package in json.loads(built.lock.read_text())["packages"]}
-    assert {name: component["hashes"][0]["content"] for name, component in components.items()} == locked
+    components = valid_components(built)
     assert components["web"]["purl"] == "pkg:pypi/web@1.0%2Bcu130"
     assert components["web"]["licenses"] == [{"expression": "MIT OR Apache-2.0"}]
     assert components["libc6"]["purl"].startswith("pkg:deb/")

@@ -14,7 +14,8 @@ import zipfile
 from pathlib import Path
 
 import msgpack
-from support.debs import HOST_ARCH, File, tar_of
+from support.debs import HOST_ARCH
+from support.tars import File, tar_of
 
 SUBDIR = {"amd64": "linux-64", "arm64": "linux-aarch64"}[HOST_ARCH]
 PLACEHOLDER = "/build/" + "placehold_" * 10

@@ -7,13 +7,11 @@
 import fcntl
 import gzip
 import hashlib
-import io
 import lzma
 import os
 import platform
 import re
 import subprocess
-import tarfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from email import message_from_string
@@ -21,52 +19,10 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from support.tars import Entry, File, Folder, Link, program, tar_of
 
 HOST_ARCH = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
 SUITES = {"debian:12": "bookworm", "debian:13": "trixie", "ubuntu:22.04": "jammy", "ubuntu:24.04": "noble"}
-
-
-@dataclass
-class File:
-    content: bytes | str = b""
-    mode: int = 0o644
-
-
-@dataclass
-class Link:
-    target: str
-    hard: bool = False
-
-
-@dataclass
-class Folder:
-    mode: int = 0o755
-
-
-Entry = bytes | str | File | Link | Folder
-
-
-def program(content: bytes | str = "#!/bin/sh\n") -> File:
-    return File(content, 0o755)
-
-
-def tar_of(entries: Mapping[str, Entry]) -> bytes:
-    """Paths are written as dpkg writes them: "/usr/bin/x" becomes "./usr/bin/x"."""
-    out = io.BytesIO()
-    with tarfile.open(fileobj=out, mode="w", format=tarfile.GNU_FORMAT) as tar:
-        for path, entry in entries.items():
-            info, content = tarfile.TarInfo(f"./{path.lstrip('/')}"), b""
-            if isinstance(entry, Link):
-                info.type = tarfile.LNKTYPE if entry.hard else tarfile.SYMTYPE
-                info.linkname, info.mode = (f".{entry.target}" if entry.hard else entry.target), 0o777
-            elif isinstance(entry, Folder):
-                info.type, info.mode = tarfile.DIRTYPE, entry.mode
-            else:
-                file = entry if isinstance(entry, File) else File(entry)
-                content = file.content.encode() if isinstance(file.content, str) else file.content
-                info.size, info.mode = len(content), file.mode
-            tar.addfile(info, io.BytesIO(content))
-    return out.getvalue()
 
 
 def ar_of(members: Mapping[str, bytes]) -> bytes:

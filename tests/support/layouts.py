@@ -1,25 +1,8 @@
 """Puts hand-made layers on top of a build's image."""
 
 import hashlib
-import io
 import json
 import subprocess
-import tarfile
-
-
-def tar_of(*entries):
-    """Each entry is (name, content) or (name, tar type, link)."""
-    data = io.BytesIO()
-    with tarfile.open(fileobj=data, mode="w") as tar:
-        for name, *rest in entries:
-            info = tarfile.TarInfo(name)
-            if len(rest) == 2:
-                info.type, info.linkname = rest
-                tar.addfile(info)
-            else:
-                info.size = len(rest[0])
-                tar.addfile(info, io.BytesIO(rest[0]))
-    return data.getvalue()
 
 
 def with_layers(built, layout, *layers):

@@ -6,15 +6,16 @@ envbuild("lock", manifest, "--source", f"pypi={index.url}")     # or serve index
 """
 
 import base64
+import gzip
 import hashlib
 import html
-import io
 import json
 import re
-import tarfile
 import zipfile
 from pathlib import Path
 from urllib.parse import quote
+
+from support.tars import tar_of
 
 ZIP_EPOCH = (1980, 1, 1, 0, 0, 0)
 
@@ -92,11 +93,7 @@ def make_sdist(folder, name, version="1.0", *, requires=(), requires_python=None
     members = {"PKG-INFO": metadata_text(name, version, requires, requires_python, metadata_version), **(files or {})}
     sdist = Path(folder) / f"{stem}.tar.gz"
     sdist.parent.mkdir(parents=True, exist_ok=True)
-    with tarfile.open(sdist, "w:gz") as archive:
-        for path, data in members.items():
-            entry = tarfile.TarInfo(f"{stem}/{path}")
-            entry.size = len(as_bytes(data))
-            archive.addfile(entry, io.BytesIO(as_bytes(data)))
+    sdist.write_bytes(gzip.compress(tar_of(members, top=f"{stem}/"), mtime=0))
     return sdist
 
 

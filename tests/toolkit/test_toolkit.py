@@ -10,9 +10,11 @@ import subprocess
 
 import pytest
 from support.conda import SUBDIR, Channel
-from support.debs import HOST_ARCH, Link, program, tar_of, write_tiny_base
+from support.debs import HOST_ARCH, write_tiny_base
+from support.sbom import valid_components
 from support.server import Server
 from support.sourced import SourcedProject
+from support.tars import Link, program, tar_of
 from support.wheels import Index
 
 pytestmark = pytest.mark.skipif(HOST_ARCH != "amd64", reason="the made-up archives are named for x86-64")
@@ -191,6 +193,17 @@ def test_redist_gives_the_newest_release_without_unasked_static_libraries(projec
     assert (cuda / "lib/stubs/libcuda.so").read_text() == "their stub"
     assert (cuda / "lib/libcudart_static.a").exists() and not (cuda / "lib/libcufft_static.a").exists()
     assert (cuda / "share/licenses/libcufft/LICENSE").read_text() == "libcufft"
+
+
+def test_the_sbom_is_valid_with_redist_and_conda_packages(project, redist, channel):
+    channel.add("python", "3.12.9", files={"bin/python3.12": program()}, license="Python-2.0")
+    channel.publish()
+    project.sources |= {"redist": redist.url, "conda-forge": channel.root.as_uri()}
+    project.given(python="3.12", cuda="12.8", toolkit=["nvcc"]).assemble()
+    components = valid_components(project)
+    assert components["python"]["purl"] == "pkg:conda/python@3.12.9?channel=conda-forge"
+    assert components["python"]["licenses"] == [{"license": {"name": "Python-2.0"}}]
+    assert components["cuda_nvcc"]["purl"].startswith("pkg:generic/nvidia/cuda_nvcc@12.8.90?checksum=sha256:")
 
 
 def test_redist_follows_the_venv_and_adds_only_what_wheels_lack(project, redist):
