@@ -6,8 +6,9 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 
-enum { MOST_BARS = 8, BAR_WIDTH = 24, LABEL_WIDTH = 44, NARROWEST_TERMINAL = 60 };
+enum { MOST_BARS = 8, WIDEST_BAR = 24, WIDEST_LABEL = 60, NARROWEST_WITH_BAR = 60, NARROWEST_TERMINAL = 30 };
 static const double redraw_interval = 0.1, log_interval = 10;
 /* A base is a hundred small files, and a line for each would bury the rest. */
 static const uint64_t smallest_logged = 5000000;
@@ -68,16 +69,23 @@ static const char *progress_amount(struct arena *arena, const struct progress *p
 	return arena_printf(arena, "%s of %s", done, format_size(arena, progress->total));
 }
 
+/* A line that wrapped could not be erased, so each is narrower than the terminal. */
 static void add_bar(struct buf *screen, const struct progress *progress, int columns)
 {
 	AUTO(arena) struct arena scratch = ARENA_INIT;
-	char bar[BAR_WIDTH + 1] = { 0 };
-	for (int i = 0; i < BAR_WIDTH; i++)
-		bar[i] = progress->total && progress->done * BAR_WIDTH / progress->total > (uint64_t)i ? '=' : ' ';
-	int label_width = columns >= 100 ? LABEL_WIDTH : LABEL_WIDTH / 2;
-	const char *line = arena_printf(&scratch, "  %-*.*s [%s] %s", label_width, label_width, progress->label, bar,
-					progress_amount(&scratch, progress));
-	buf_printf(screen, "%.*s\n", columns - 1, line);
+	int bar_width = columns < NARROWEST_WITH_BAR ? 0 : MIN(columns / 6, WIDEST_BAR);
+	int others = (int)strlen("   999.9 MB of 999.9 MB") + (bar_width ? bar_width + (int)strlen("[] ") : 0);
+	int label_width = MIN(columns - 1 - others, WIDEST_LABEL);
+	buf_printf(screen, "  %-*.*s ", label_width, label_width, progress->label);
+	if (bar_width) {
+		int filled =
+			progress->total ? (int)(MIN(progress->done, progress->total) * bar_width / progress->total) : 0;
+		buf_add_char(screen, '[');
+		for (int i = 0; i < bar_width; i++)
+			buf_add_char(screen, i < filled ? '=' : ' ');
+		buf_add_str(screen, "] ");
+	}
+	buf_printf(screen, "%s\n", progress_amount(&scratch, progress));
 }
 
 /* Writes `line` (or nothing) above the bars. The caller holds the mutex. */

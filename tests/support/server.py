@@ -44,6 +44,10 @@ class Cut:
     after: int = 0
 
 
+class Trickle:
+    """Sends the body slowly, until the server's `hurry` is set."""
+
+
 class WrongBytes:
     """Sends a body of the right length with its first byte changed."""
 
@@ -153,6 +157,8 @@ class Handler(BaseHTTPRequestHandler):
             chunk = chunk[: limit - self.entry.sent]
             self.entry.sent += len(chunk)
             self.wfile.write(chunk)
+            if isinstance(self.fault, Trickle):
+                self.server.hurry.wait(0.2)
         if isinstance(self.fault, Stall):
             self.server.stopping.wait()
         self.close_connection |= limit < length
@@ -174,7 +180,7 @@ class Server(ThreadingHTTPServer):
             self.socket = context.wrap_socket(self.socket, server_side=True)
         self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.server_port}"
         self.requests = []
-        self.stopping = threading.Event()
+        self.stopping, self.hurry = threading.Event(), threading.Event()
         self.mutex = threading.Lock()
         self.scripts, self.standing = [], []
 
@@ -184,6 +190,7 @@ class Server(ThreadingHTTPServer):
 
     def __exit__(self, *exception):
         self.stopping.set()
+        self.hurry.set()
         self.shutdown()
         self.server_close()
 
