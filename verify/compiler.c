@@ -4,13 +4,14 @@
 #include "verify/banner.h"
 #include "verify/facts.h"
 #include "verify/gpu.h"
+#include "verify/wrapper.h"
 
 #define BANNER "Cuda compilation tools, release "
 /* Each compiler has one such definition for every GPU that it accepts. Names like "sm_35" would mislead: they linger
  * in messages long after their GPU was dropped, and the linker merges others away. */
 #define ARCHITECTURE_MACRO "-D__CUDA_ARCH__="
 
-enum { FIRST_BLACKWELL = 100, LARGEST_MACRO_VALUE = 9990 };
+enum { FIRST_BLACKWELL = 100, LARGEST_MACRO_VALUE = 9990, MOST_WRAPPERS = 4 };
 
 const char *compiler_release_in(struct arena *arena, struct span bytes)
 {
@@ -73,7 +74,7 @@ static struct compiler compiler_read(struct arena *arena, const char *path)
 	return compiler_parse(arena, file);
 }
 
-struct compiler compiler_in(const struct environment *environment, const char *path)
+static struct compiler compiler_recall(const struct environment *environment, const char *path)
 {
 	struct arena *arena = environment->arena;
 	const char *file = environment_file(environment, path);
@@ -91,6 +92,17 @@ struct compiler compiler_in(const struct environment *environment, const char *p
 	vec_each (known, &compiler.sms)
 		json_array_append_new(sms, json_integer(*known));
 	facts_keep(arena, place, json_keep(arena, json_pack("{s:s*, s:o}", "release", compiler.release, "sms", sms)));
+	return compiler;
+}
+
+struct compiler compiler_in(const struct environment *environment, const char *path)
+{
+	struct compiler compiler = compiler_recall(environment, path);
+	for (int depth = 0; depth < MOST_WRAPPERS && !compiler.release && (path = wrapper_target(environment, path));
+	     depth++) {
+		compiler = compiler_recall(environment, path);
+		compiler.wrapped = path;
+	}
 	return compiler;
 }
 

@@ -5,10 +5,11 @@
 struct compiler {
 	const char *release; /* "12.8", or NULL if the file does not say */
 	VEC(int) sms;	     /* the architectures that it names, ascending; empty for any other kind of file */
+	const char *wrapped; /* the program behind it, if it is a wrapper script; that file may be absent */
 };
 
 struct compiler compiler_parse(struct arena *arena, struct span file);
-/* The same for a path inside the environment, through its cache. */
+/* The same for a path inside the environment, through its cache and through wrapper scripts. */
 struct compiler compiler_in(const struct environment *environment, const char *path);
 bool compiler_knows(const struct compiler *compiler, int sm);
 /* The X.Y of the banner that NVIDIA's compilers carry, and leave in their output; or NULL. */

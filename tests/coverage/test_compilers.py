@@ -145,3 +145,60 @@ def test_an_nvcc_behind_a_wrapper_is_of_the_images_cuda(tree):
     tree.expect(cuda="12.8", nvcc=True)
     assert tree.summary("--gpu=H100") == []
     assert tree.summary("--gpu=B300") == ["error jit-unsupported-gpu"]
+    assert tree.status("compilers", "--gpu=H100") == "skipped"
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        'exec /opt/cuda-12.8/bin/nvcc "$@"',
+        '# exec /bin/other "$@"\nTOP="/opt/cuda-12.8"\nA=b ccache $TOP/bin/nvcc \\\n  -ccbin g++ "$@"',
+        'for a in "${@}"; do\n  exec "${TOP}/bin/nvcc" "${@}"\ndone\nexec "${TOP}/bin/nvcc" -ccbin "${CXX}" "${@}"',
+        'exec "${UNSET:-/opt/cuda-12.8}/bin/nvcc" $*',
+        'here="$(dirname "$(readlink -f "$0")")"\nexec "$here/../../opt/cuda-12.8/bin/nvcc" "$@"',
+        'exec inner "$@"',
+    ],
+    ids=["plain", "variable", "conda", "default", "own folder", "two scripts"],
+)
+def test_a_wrapper_is_followed_to_its_compiler(tree, script):
+    tree.write("/opt/cuda-12.8/bin/nvcc", UP_TO_B200)
+    tree.write("/usr/bin/inner", '#!/bin/sh\nexec /opt/cuda-12.8/bin/nvcc "$@"\n')
+    tree.write("/usr/bin/nvcc", f"#!/bin/bash\n{script}\n")
+    (finding,) = tree.findings("--gpu=H100", "--gpu=B300", "--env=TOP=/opt/cuda-12.8")
+    assert finding["message"].startswith("/usr/bin/nvcc, from CUDA 12.8, does not know B300")
+    assert tree.status("compilers", "--gpu=H100", "--env=TOP=/opt/cuda-12.8") == "passed"
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        'exec "$(which-cuda)/nvcc" "$@"',
+        'exec "$UNSET/opt/nvcc" "$@"',
+        'if old; then\n  exec /opt/other "$@"\nfi\nexec /opt/nvcc "$@"',
+        'P=/opt/other\nif new; then\n  P=/opt/nvcc\nfi\nexec $P "$@"',
+        'exec nvcc "$@"',
+    ],
+    ids=["computed", "unset", "two programs", "two values", "itself"],
+)
+def test_a_wrapper_that_cannot_be_followed_is_no_pass(tree, script):
+    tree.write("/opt/nvcc", UP_TO_B300)
+    tree.write("/usr/bin/nvcc", f"#!/bin/sh\n{script}\n")
+    report = tree.report("--gpu=B300")
+    (check,) = [check for check in report["checks"] if check["name"] == "compilers"]
+    assert (report["findings"], check["status"]) == ([], "skipped") and "/usr/bin/nvcc" in check["reason"]
+
+
+def test_the_toolkit_behind_a_wrapper_must_be_there_and_whole(tree):
+    install_nvcc(tree)
+    tree.write("/usr/bin/nvcc", '#!/bin/sh\nexec /usr/local/cuda/bin/nvcc "$@"\n')
+    (tree.root / "usr/local/cuda/bin/nvlink").unlink()
+    assert "/usr/local/cuda lacks bin/nvlink" in tree.findings()[0]["message"]
+    (tree.root / "usr/local/cuda/bin/nvcc").unlink()
+    (finding,) = tree.findings("--gpu=H100", "--gpu=B300")
+    assert finding["severity"] == "error" and "runs /usr/local/cuda/bin/nvcc, which is not here" in finding["message"]
+
+
+def test_a_ptxas_may_be_a_wrapper_too(tree):
+    tree.write("/opt/ptxas", UP_TO_B200)
+    tree.package("triton", files={PTXAS: '#!/bin/sh\nexec /opt/ptxas "$@"\n'})
+    assert tree.summary("--gpu=B300") == ["warning jit-unsupported-gpu"]

@@ -172,21 +172,25 @@ void toolchain_check_nvcc(struct toolchain *toolchain)
 				"Build again with `toolkit: [nvcc]`, and keep " IMAGE_CUDA "/bin on PATH.");
 		return;
 	}
-	nvcc.release = compiler_in(environment, nvcc.use.path).release;
-	if (!nvcc.release) { /* a wrapper script, which can keep the parts anywhere */
+	struct compiler compiler = compiler_in(environment, nvcc.use.path);
+	nvcc.release = compiler.release;
+	if (!nvcc.release) {
 		require_gpus_of_expected_release(&nvcc);
 		return;
 	}
 
-	const char *real = path_resolve_in(arena, environment->root, nvcc.use.path);
+	const char *program = compiler.wrapped ?: nvcc.use.path;
+	const char *real = path_resolve_in(arena, environment->root, program);
 	const struct distribution *owner = environment_owner(environment, real);
 	nvcc.use.user = nvcc.use.path;
 	nvcc.use.package = owner ? owner->name : NULL;
-	nvcc.roots =
-		STRLIST(arena, path_dir(arena, path_dir(arena, nvcc.use.path)), path_dir(arena, path_dir(arena, real)));
+	nvcc.roots = STRLIST(arena, path_dir(arena, path_dir(arena, program)), path_dir(arena, path_dir(arena, real)));
 	toolchain_require_gpus(toolchain, &nvcc.use, "nvcc");
 	require_release(&nvcc);
-	require_parts(&nvcc);
 	require_matching_parts(&nvcc);
-	require_host_compiler(&nvcc);
+	/* Wrappers exist to choose the host compiler, or, as Debian's does, to keep the parts somewhere else. */
+	if (!compiler.wrapped || toolchain_find(toolchain, &nvcc.roots, "nvvm"))
+		require_parts(&nvcc);
+	if (!compiler.wrapped)
+		require_host_compiler(&nvcc);
 }

@@ -32,10 +32,28 @@ static bool joins_missing_code(struct report *report, const struct compiler *com
 	return false;
 }
 
+/* What cannot be read must not count as passed. */
+static void admit_unreadable(struct toolchain *toolchain, const struct compiler_use *use, const char *wrapped)
+{
+	struct arena *arena = toolchain->arena;
+	if (!wrapped || environment_file(toolchain->environment, wrapped)) {
+		check_skip(toolchain->verification,
+			   arena_printf(arena, "the files do not tell which GPUs %s compiles for", use->path));
+		return;
+	}
+	if (strlist_add_once(arena, &toolchain->broken_wrappers, use->path))
+		toolchain_report_missing(
+			toolchain, use,
+			arena_printf(arena, "%s is a script that runs %s, which is not here.", use->path, wrapped),
+			"Install the toolkit that it names, or remove the script.");
+}
+
 struct finding *toolchain_require_gpu(struct toolchain *toolchain, const struct compiler_use *use, struct gpu gpu)
 {
 	struct arena *arena = toolchain->arena;
 	struct compiler compiler = compiler_in(toolchain->environment, use->path);
+	if (compiler.sms.len == 0)
+		admit_unreadable(toolchain, use, compiler.wrapped);
 	if (!compiler.release && compiler.sms.len == 0)
 		compiler = compiler_of_release(arena, use->presumed_release);
 	toolchain->any = true;

@@ -7,7 +7,8 @@ struct toolchain {
 	struct verification *verification;
 	struct arena *arena;
 	const struct environment *environment;
-	bool any; /* there was something to check */
+	bool any;			/* there was something to check */
+	struct strlist broken_wrappers; /* reported already */
 };
 
 /* A compiler as one of its users would find it. */
