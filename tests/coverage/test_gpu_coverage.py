@@ -48,7 +48,23 @@ def test_a_toolkit_that_cannot_serve_the_gpu_is_named(tree):
 
 def test_kernels_may_each_cover_other_gpus(tree):
     tree.kernels(*["sm_90a"] * 20, "sm_80", "sm_100")
-    assert tree.summary("--gpu=A6000", "--gpu=H100", "--gpu=B300") == []
+    assert tree.summary("--gpu=A6000") == []
+    assert tree.summary("--gpu=H100", "--gpu=B300") == ["note no-kernel-image"] * 2
+
+
+@pytest.mark.parametrize("odd", ["sm_80", "sm_70 sm_80 sm_100"])
+def test_one_source_file_that_lacks_the_gpu_is_a_note(tree, odd):
+    tree.kernels(*["sm_80 sm_90"] * 3, odd, "sm_100")
+    (finding,) = tree.findings("--gpu=H100", "--gpu=A100")
+    assert (finding["severity"], finding["gpu"]) == ("note", "sm_90") and "in 1 source file," in finding["message"]
+
+
+@pytest.mark.parametrize(("package", "soname"), [("torch", "libtorch_cuda.so"), ("nvidia-cublas", "libcublas.so.13")])
+def test_libraries_that_are_known_to_choose_their_kernels_get_no_such_note(tree, package, soname):
+    library = tree.library(soname, sections={".nv_fatbin": container("sm_80") + container("sm_90")})
+    tree.package(package, files={f"lib/{soname}": library})
+    tree.extension(needs=[soname], runpath="$ORIGIN/../lib")
+    assert "note no-kernel-image" not in tree.summary("--gpu=H100")
 
 
 def test_one_stray_container_does_not_hide_that_the_rest_is_missing(tree):
@@ -59,7 +75,7 @@ def test_one_stray_container_does_not_hide_that_the_rest_is_missing(tree):
 def test_code_outside_the_usual_section_counts(tree):
     data = b"\xba" * 99 + container("sm_90")[:30] + container("sm_100")
     tree.extension(sections={".nv_fatbin": container("sm_75"), ".ldata": data})
-    assert tree.summary("--gpu=B300") == []
+    assert tree.summary("--gpu=B300") == ["note no-kernel-image"]
     assert tree.summary("--gpu=H100") == MISSING
 
 

@@ -1,5 +1,6 @@
 /* Does each package carry code that each target GPU can run, with the oldest driver that must be supported? */
 #include "common/path.h"
+#include "common/wording.h"
 #include "verify/checks/advice.h"
 #include "verify/checks/device_objects.h"
 #include "verify/checks/release.h"
@@ -204,6 +205,27 @@ static void report_new_ptx(const struct judgement *judgement, const struct gap *
 			     driver ? arena_printf(arena, "driver %s or later", driver) : "a newer driver", sm, sm, sm);
 }
 
+/* The frameworks and NVIDIA's libraries are known to choose their kernels by the GPU. */
+static bool may_launch_any_kernel(const struct object *object)
+{
+	return object_is_required(object) && !package_is_nvidias(object->owner) &&
+	       !library_is_of_framework(object_name(object)) && !is_bundled_toolkit_library(object);
+}
+
+/* Only a note: the files do not tell a source file that was forgotten from one that is tuned for another GPU. */
+static void report_left_behind(const struct judgement *judgement, const struct gap *gap)
+{
+	struct arena *arena = judgement->verification->arena;
+	int sm = judgement->gpu.sm;
+	size_t count = device_code_left_behind(&gap->worst->code, sm);
+	struct finding *finding = report_gap(judgement, gap, "no-kernel-image");
+	finding->message = arena_printf(
+		arena, "%s has code for %s, except in %s, whose kernels fail if they are launched there.",
+		path_base(finding->file), gpu_label(arena, judgement->gpu), wording_count(arena, count, "source file"));
+	finding->fix = arena_printf(
+		arena, "If that happens, compile every file with `-gencode arch=compute_%d,code=sm_%d`.", sm, sm);
+}
+
 /* Where the driver cannot run the toolkit at all, the check of the driver says so, and PTX is beside the point. */
 static int ptx_limit_for(const struct judgement *judgement, const struct device_code *code)
 {
@@ -222,7 +244,7 @@ static bool judge_package(struct judgement judgement)
 			!device->code.damage &&
 			device_code_coverage(&device->code, sm, ptx_limit_for(&judgement, &device->code)) == COVERED;
 
-	struct gap missing = { 0 }, too_new = { 0 };
+	struct gap missing = { 0 }, too_new = { 0 }, left_behind = { 0 };
 	vec_each (device, &judgement.package->objects) {
 		if (device->code.damage)
 			continue;
@@ -232,11 +254,15 @@ static bool judge_package(struct judgement judgement)
 			widen_gap(&missing, arena, device, severity_of(&judgement, device, at_best));
 		else if (here != COVERED)
 			widen_gap(&too_new, arena, device, severity_of(&judgement, device, here));
+		else if (may_launch_any_kernel(device->object) && device_code_left_behind(&device->code, sm) > 0)
+			widen_gap(&left_behind, arena, device, SEVERITY_NOTE);
 	}
 	if (missing.worst)
 		report_missing_code(&judgement, &missing);
 	if (too_new.worst)
 		report_new_ptx(&judgement, &too_new);
+	if (left_behind.worst && !missing.worst)
+		report_left_behind(&judgement, &left_behind);
 	return missing.worst && missing.finding.severity == SEVERITY_ERROR &&
 	       toolkit_is_at_fault(&missing.worst->code, sm);
 }

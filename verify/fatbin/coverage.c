@@ -59,3 +59,21 @@ enum coverage device_code_coverage(const struct device_code *code, int sm, int n
 		return NOT_COVERED;
 	return left_out > running * LEFT_OUT_FOR_EACH_RUNNING ? COVERED_IN_PART : COVERED;
 }
+
+static bool group_is_for_older_gpus(const struct code_group *group, int sm)
+{
+	vec_each (target, &group->targets)
+		if (!target->suffix && target->sm < sm)
+			return true;
+	return false;
+}
+
+size_t device_code_left_behind(const struct device_code *code, int sm)
+{
+	size_t count = 0;
+	vec_each (group, &code->groups)
+		if (group->place == PLACE_REGISTERED && group_is_for_older_gpus(group, sm) &&
+		    !group_runs_on(group, sm, ANY_PTX))
+			count += group->containers;
+	return can_be_relinked(code, sm, ANY_PTX) ? 0 : count;
+}
