@@ -90,6 +90,20 @@ def test_a_package_that_wants_the_driver_is_not_blamed_for_its_absence(venv):
     venv.verify(status=1).only_error("import-failed")
 
 
+def test_a_library_that_cannot_be_preloaded_without_the_driver_is_not_missing(venv):
+    driver = venv.standins.driver / "libcuda.so.1"
+    base = compile_library(venv.folder / "libbase.so", driver, source="int cuInit(int); void base(void) { cuInit(0); }")
+    init = "import ctypes\ntry:\n    ctypes.CDLL(__path__[0] + '/libbase.so')\nexcept OSError:\n    pass\n"
+    venv.install("base", {"base/__init__.py": init, "base/libbase.so": base})
+    source = "void base(void); void use(void) { base(); }"
+    user = compile_library(venv.folder / "libuser.so", venv.folder / "libbase.so", source=source)
+    init = "import base, ctypes\nctypes.CDLL(__path__[0] + '/libuser.so')\n"
+    venv.install("user", {"user/__init__.py": init, "user/libuser.so": user})
+    report = venv.verify(gpus=0)
+    assert report["findings"] == [] and "user" in report.check("imports")["details"]["need-a-gpu"]
+    assert venv.verify().check("imports")["details"]["loaded"] == 2
+
+
 def test_the_framework_is_imported_once(venv):
     count = venv.folder / "count"
     library = compile_library(venv.folder / "libc10.so", source="void c10(void) {}")

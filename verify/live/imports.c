@@ -4,6 +4,7 @@
 #include "verify/live/checks.h"
 #include "verify/live/failure.h"
 #include "verify/live/frameworks.h"
+#include "verify/loader/symbols.h"
 
 enum { IMPORT_SECONDS = 60, MOST_AT_ONCE = 8 };
 
@@ -96,6 +97,26 @@ static enum severity severity_of(const json_t *event, const char *evidence)
 	return required && !for_another_processor ? SEVERITY_ERROR : SEVERITY_WARNING;
 }
 
+static bool links_driver(const struct object *object)
+{
+	vec_each (soname, &object->elf.needed)
+		if (library_is_from_driver(*soname))
+			return true;
+	return false;
+}
+
+/* A package may swallow its failure to preload a library that links the driver. Its users then miss that library. */
+static bool misses_library_that_needs_driver(struct live *live, const char *detail)
+{
+	vec_each (member, &model_get(live->verification)->objects) {
+		const struct object *object = *member;
+		if (object->loadable && links_driver(object) &&
+		    strstr(detail, arena_printf(live->arena, " %s: cannot open", object_name(object))))
+			return true;
+	}
+	return false;
+}
+
 static void report_failure(struct imports *imports, const json_t *event)
 {
 	struct live *live = imports->live;
@@ -108,7 +129,8 @@ static void report_failure(struct imports *imports, const json_t *event)
 		return;
 	if (module && !file)
 		strlist_add(live->arena, &live->failed_imports, module);
-	if (live->no_gpu && failure_is_for_want_of_gpu(raised ? detail : evidence)) {
+	if (live->no_gpu && (failure_is_for_want_of_gpu(raised ? detail : evidence) ||
+			     misses_library_that_needs_driver(live, detail))) {
 		strlist_add_once(live->arena, &imports->need_gpu, module ?: path_base(file));
 		return;
 	}
@@ -121,9 +143,9 @@ static void report_failure(struct imports *imports, const json_t *event)
 		.message = arena_printf(live->arena, "%s %s %s%s%s", module ? "Importing" : "Loading",
 					module ?: path_base(file), detail,
 					!raised && *output ? ", after printing:\n" : "", raised ? "" : output),
-		.fix = module ? arena_printf(live->arena, "`python -X faulthandler -c %s` shows where",
+		.fix = module ? arena_printf(live->arena, "Run `python -X faulthandler -c %s` to see where.",
 					     shell_quote(live->arena, arena_printf(live->arena, "import %s", module)))
-			      : "install a build of it that was made for this environment",
+			      : "Install a build of it that was made for this environment.",
 	};
 	/* Two crashes are two causes, unless they are in one package. */
 	const char *key = raised ? detail : arena_printf(live->arena, "%s %s", finding.package ?: "", detail);
@@ -200,7 +222,7 @@ static void report_broken_python(struct live *live, const struct job *job)
 		live, job, "Python",
 		(struct finding){ .code = "import-failed",
 				  .file = live->verification->environment->python,
-				  .fix = "look at the .pth files in site-packages, or reinstall this Python" });
+				  .fix = "Look at the .pth files in site-packages, or reinstall this Python." });
 }
 
 static int load_everything(struct live *live, struct error *err)
