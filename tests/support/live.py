@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import sysconfig
@@ -100,6 +101,7 @@ class Report(dict):
 
     def only_error(self, code):
         assert [finding["code"] for finding in self.errors] == [code], self["findings"]
+        assert re.fullmatch(r"[A-Z].*\.", self.errors[0]["fix"], re.S), "a fix is a sentence"
         return self.errors[0]
 
 

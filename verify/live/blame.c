@@ -85,9 +85,9 @@ static void report_suspects(struct live *live, const json_t *outcomes, const jso
 		.sm = (int)json_get_int(worst, "sm"),
 		.message = arena_printf(live->arena, "Of %zu NCCL ranks, %s %s", json_array_size(outcomes),
 					wording_some(live->arena, &ranks, MOST_NAMED), what),
-		.fix = suspicion_of(worst) <= FROZEN ? "look in that node's `dmesg` for the OOM killer and Xid errors"
-						     : "check NCCL_SOCKET_IFNAME, NCCL_IB_HCA and the firewall; "
-						       "`ENVBUILD_DEBUG=1 envbuild-verify` shows NCCL's log",
+		.fix = suspicion_of(worst) <= FROZEN ? "Look in that node's `dmesg` for the OOM killer and Xid errors."
+						     : "Check NCCL_SOCKET_IFNAME, NCCL_IB_HCA and the firewall; "
+						       "`ENVBUILD_DEBUG=1 envbuild-verify` shows NCCL's log.",
 	};
 	failure_recognise(live, &finding, what);
 	failure_add(live, finding, what);

@@ -18,8 +18,8 @@ enum {
 };
 
 #define MEETING_FIX \
-	"check that every rank started, and that it can reach rank 0's port; set ENVBUILD_WORLD_SIZE=1 to check a " \
-	"node alone"
+	"Check that every rank started, and that it can reach rank 0's port; set ENVBUILD_WORLD_SIZE=1 to check a " \
+	"node alone."
 
 struct channels {
 	VEC_FIELDS(struct channel);
@@ -148,7 +148,7 @@ static void lead_meeting(struct live *live, double seconds)
 	struct error err = ERROR_INIT;
 	if (channel_listen(&listener, launch->host, launch->port, &err) < 0) {
 		add_finding(live, live->cluster.node, arena_printf(live->arena, "Rank 0 %s.", err.message),
-			    "choose another port with ENVBUILD_RENDEZVOUS=HOST:PORT");
+			    "Choose another port with ENVBUILD_RENDEZVOUS=HOST:PORT.");
 		return;
 	}
 	admit_members(live, listener, clock_seconds() + seconds);
@@ -256,7 +256,7 @@ static void lose(struct live *live, struct channel *channel, int rank, const cha
 	add_finding(live, node,
 		    arena_printf(live->arena, "The verifier of rank %d%s%s %s.", rank, node ? " on " : "", node ?: "",
 				 channel->fd < 0 ? "went away before it had finished" : "stopped answering"),
-		    "look at that node's own output, and in its `dmesg` for the OOM killer and Xid errors");
+		    "Look at that node's own output, and in its `dmesg` for the OOM killer and Xid errors.");
 	channel_cleanup(channel);
 }
 

@@ -22,8 +22,8 @@ static int run_command(struct live *live, const char *command, struct error *err
 		   (struct finding){
 			   .code = "command-failed",
 			   .message = arena_printf(live->arena, "`%s` failed: %s", command, failure->detail),
-			   .fix = job->result.timed_out ? "allow it more with --time-limit"
-							: "run it with `envbuild run` to see all of its output",
+			   .fix = job->result.timed_out ? "Allow it more with --time-limit."
+							: "Run it with `envbuild run` to see all of its output.",
 		   });
 	return 0;
 }

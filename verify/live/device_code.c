@@ -67,7 +67,7 @@ static void judge_object(struct live *live, const struct jobs *jobs, const struc
 		.code = "kernel-failed",
 		.package = object->owner->name,
 		.file = object->path,
-		.fix = "rebuild it for this GPU",
+		.fix = "Rebuild it for this GPU.",
 	};
 	if (object->need != NEED_IMPORTED && package_serves_gpu(jobs, job))
 		finding.severity = SEVERITY_WARNING;

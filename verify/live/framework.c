@@ -50,7 +50,7 @@ static void judge_part(struct live *live, const struct job *job)
 	struct finding finding = {
 		.code = str_is(part_of(job), "distributed") ? "nccl-failed" : "kernel-failed",
 		.package = framework->distribution->name,
-		.fix = "`ENVBUILD_DEBUG=1 envbuild-verify` in the environment shows all that it printed",
+		.fix = "Run `ENVBUILD_DEBUG=1 envbuild-verify` in the environment to see all that it printed.",
 	};
 	if (str_is(part_of(job), "compile") && !expectation->jit)
 		finding.severity = SEVERITY_WARNING;
@@ -61,7 +61,7 @@ static void judge_part(struct live *live, const struct job *job)
 		finding.code = "kernel-failed";
 		finding.severity = SEVERITY_ERROR;
 		finding.message = arena_printf(live->arena, "This %s was built without CUDA.", framework->module);
-		finding.fix = "install its CUDA build";
+		finding.fix = "Install its CUDA build.";
 		failure_add(live, finding, "");
 	}
 }

@@ -33,12 +33,12 @@ static const char *driver_fix(int code)
 {
 	switch (code) {
 	case CUDA_SYSTEM_NOT_READY:
-		return "start nvidia-fabricmanager on the host, in the driver's own version";
+		return "Start nvidia-fabricmanager on the host, in the driver's own version.";
 	case CUDA_DRIVER_MISMATCH:
 	case CUDA_COMPAT_NOT_SUPPORTED:
-		return "reboot if the driver was just upgraded, and keep any cuda-compat folder off the loader's path";
+		return "Reboot if the driver was just upgraded, and keep any cuda-compat folder off the loader's path.";
 	default:
-		return "check that `nvidia-smi` works on the host, and that /dev/nvidia-uvm exists and is passed in";
+		return "Check that `nvidia-smi` works on the host, and that /dev/nvidia-uvm exists and is passed in.";
 	}
 }
 
@@ -59,14 +59,14 @@ static void explain_unusable_driver(struct live *live, const struct job *job)
 			.file = file,
 			.library = "libcuda.so.1",
 			.message = "The libcuda.so.1 that loads is the toolkit's stub, which is only for linking.",
-			.fix = arena_printf(live->arena, "take %s off the loader's path",
+			.fix = arena_printf(live->arena, "Take %s off the loader's path.",
 					    path_dir(live->arena, file ?: "the stub")),
 		};
 		failure_add(live, stub, "");
 	} else if (absent) {
 		add_host_problem(
 			live, SEVERITY_ERROR, "The GPU's devices are here, but not the driver's libcuda.so.1.",
-			"start the container with `--gpus all`, and NVIDIA_DRIVER_CAPABILITIES=compute,utility");
+			"Start the container with `--gpus all`, and NVIDIA_DRIVER_CAPABILITIES=compute,utility.");
 	} else {
 		add_host_problem(live, SEVERITY_ERROR,
 				 arena_printf(live->arena, "The GPU driver (%s) does not start: %s",
@@ -114,7 +114,7 @@ static void check_driver_version(struct live *live, const char *driver, const ch
 			arena_printf(live->arena,
 				     "This host's driver (%s) serves CUDA up to %s, and the environment needs CUDA %d.",
 				     driver ?: "version unknown", driver_cuda, dotted_part(needed, 0)),
-			arena_printf(live->arena, "upgrade the driver%s%s, or build with `cuda: %s`",
+			arena_printf(live->arena, "Upgrade the driver%s%s, or build with `cuda: %s`.",
 				     minimum ? " to at least " : "", minimum ?: "", driver_cuda));
 		live->gpus.len = 0;
 		live->no_gpu = "the host's driver is too old";
@@ -124,7 +124,7 @@ static void check_driver_version(struct live *live, const char *driver, const ch
 			arena_printf(live->arena,
 				     "This host's driver is %s, and the environment was checked for %s and later.",
 				     driver, oldest),
-			"upgrade the driver, or lower `driver` in the manifest");
+			"Upgrade the driver, or lower `driver` in the manifest.");
 	}
 }
 
@@ -180,7 +180,7 @@ static void check_shared_memory(struct live *live, json_t *details)
 		arena_printf(live->arena, "/dev/shm %s; NCCL and data loaders want 1 GB.",
 			     usable ? arena_printf(live->arena, "has %s free", format_size(live->arena, available))
 				    : "cannot be written"),
-		"use `docker run --shm-size=1g`, or mount an emptyDir with `medium: Memory` there");
+		"Use `docker run --shm-size=1g`, or mount an emptyDir with `medium: Memory` there.");
 }
 
 static void check_locked_memory(struct live *live, json_t *details)
@@ -197,7 +197,7 @@ static void check_locked_memory(struct live *live, json_t *details)
 		add_host_problem(
 			live, SEVERITY_WARNING,
 			arena_printf(live->arena, "Locked memory is limited to %s, and InfiniBand needs more.", size),
-			"use `ulimit -l unlimited` or `docker run --ulimit memlock=-1`");
+			"Use `ulimit -l unlimited` or `docker run --ulimit memlock=-1`.");
 }
 
 static void describe_host(struct live *live, const json_t *facts)

@@ -53,7 +53,7 @@ static void judge_trial(struct live *live, const struct trial *trial, const stru
 	const struct object *library = job->subject;
 	struct finding finding = {
 		.code = "kernel-failed",
-		.fix = "try another GPU or host to tell a hardware fault from a broken library",
+		.fix = "Try another GPU or host to tell a hardware fault from a broken library.",
 	};
 	if (library) {
 		finding.file = library->path;

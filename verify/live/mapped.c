@@ -36,7 +36,7 @@ static struct finding finding_about(const struct live *live, const struct mapped
 		.code = code,
 		.package = owner ? owner->name : NULL,
 		.file = library->file,
-		.fix = "look for the other copy on LD_LIBRARY_PATH and in LD_PRELOAD, and remove one"
+		.fix = "Look for the other copy on LD_LIBRARY_PATH and in LD_PRELOAD, and remove one."
 	};
 }
 

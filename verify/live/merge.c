@@ -112,7 +112,7 @@ static json_t *merge_all(struct live *live, const json_t *messages)
 						  .node = member->node,
 						  .message = arena_printf(live->arena, "Its report cannot be read: %s.",
 									  damage.message),
-						  .fix = "run the same image on every node" });
+						  .fix = "Run the same image on every node." });
 		json_array_append_new(nodes, describe_node(member, reported ? &report : NULL));
 	}
 	add_findings(&merger);

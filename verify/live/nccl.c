@@ -1,5 +1,6 @@
 /* NCCL's operations through the environment's own library, one process for each GPU of every verifier. */
 #include "common/file.h"
+#include "common/wording.h"
 #include "verify/live/blame.h"
 #include "verify/live/checks.h"
 #include "verify/live/failure.h"
@@ -8,6 +9,8 @@
 #include "verify/live/transport.h"
 
 #define NO_LIBRARY "NCCL is not installed"
+
+enum { MOST_NAMED = 8 };
 
 /* Equal for processes that share a loopback interface. */
 static const char *machine_identity(struct arena *arena)
@@ -96,8 +99,8 @@ static void report_idle_members(struct live *live, const json_t *offers)
 				   .message = arena_printf(live->arena, "%s was left out of the NCCL check: %s.", node,
 							   unable),
 				   .fix = lacks_library
-						  ? "run the same image on every node"
-						  : "check that the job asks for GPUs, and `nvidia-smi` on that node",
+						  ? "Run the same image on every node."
+						  : "Check that the job asks for GPUs, and `nvidia-smi` on that node.",
 			   });
 	}
 }
@@ -153,9 +156,9 @@ struct summary {
 static const char *slow_link_fix(const struct summary *summary)
 {
 	if (summary->shared)
-		return "run it on two or more GPUs: ranks that share one cannot use NVLink";
-	return "check that InfiniBand's devices and libibverbs are in the container, memlock, NCCL_IB_HCA and "
-	       "`nvidia-smi topo -m`";
+		return "Run it on two or more GPUs: ranks that share one cannot use NVLink.";
+	return "Check that InfiniBand's devices and libibverbs are in the container, memlock, NCCL_IB_HCA and "
+	       "`nvidia-smi topo -m`.";
 }
 
 /* The nodes whose own links fell short, unless all did. */
@@ -172,6 +175,36 @@ static const char *nodes_off_transport(struct live *live, const json_t *outcomes
 	return nodes.len > 0 && nodes.len < live->cluster.members.len ? strlist_join(live->arena, &nodes, ", ") : NULL;
 }
 
+/* Every rank waits for the slowest link, so the timings single out no node. A fall-back to sockets does. */
+static void locate_slow_link(struct live *live, const struct summary *summary, struct finding *finding,
+			     struct strlist *faults)
+{
+	struct strlist nodes = { 0 }, on_sockets = { 0 };
+	const json_t *outcome;
+	size_t index;
+	json_array_foreach (summary->outcomes, index, outcome) {
+		const char *node = json_get_str(outcome, "node");
+		struct strlist own = json_get_strlist(live->arena, outcome, "transports");
+		if (node)
+			strlist_add_once(live->arena, &nodes, node);
+		if (node && strlist_has(&own, "socket"))
+			strlist_add_once(live->arena, &on_sockets, node);
+	}
+	if (finding->node || nodes.len < 2 || summary->shared)
+		return;
+	if (on_sockets.len > 0 && on_sockets.len < nodes.len) {
+		finding->node = strlist_join(live->arena, &on_sockets, ", ");
+		strlist_add(live->arena, faults, arena_printf(live->arena, "Only %s used sockets.", finding->node));
+		return;
+	}
+	strlist_add(live->arena, faults,
+		    arena_printf(live->arena, "The slowest link among %s sets that figure.",
+				 wording_some(live->arena, &nodes, MOST_NAMED)));
+	if (on_sockets.len == 0)
+		finding->fix = arena_printf(live->arena, "Run it on each half of the nodes to find a slow one. %s",
+					    finding->fix);
+}
+
 static void judge_demands(struct live *live, const struct summary *summary)
 {
 	const struct expectation *expectation = live->verification->expectation;
@@ -185,12 +218,14 @@ static void judge_demands(struct live *live, const struct summary *summary)
 			    arena_printf(live->arena, "NCCL went %s, and `transport` asks for %s.", summary->route,
 					 wanted));
 	}
-	if (summary->bus_bandwidth < expectation->min_busbw)
+	if (summary->bus_bandwidth < expectation->min_busbw) {
 		strlist_add(
 			live->arena, &faults,
 			arena_printf(live->arena,
 				     "All-reduce reached a bus bandwidth of %.3g GB/s %s, and `min-busbw` asks for %g.",
 				     summary->bus_bandwidth, summary->route, expectation->min_busbw));
+		locate_slow_link(live, summary, &finding, &faults);
+	}
 	finding.message = strlist_join(live->arena, &faults, " ");
 	if (faults.len > 0)
 		report_add(live->verification->report, finding);
@@ -239,7 +274,7 @@ static int skip_for_want_of_ranks(struct live *live, const struct object *librar
 		    (struct finding){ .code = "nccl-failed",
 				      .library = "libnccl.so.2",
 				      .message = "The manifest makes demands of NCCL, and there is no libnccl.so.2.",
-				      .fix = "set `nccl` in the manifest" },
+				      .fix = "Set `nccl` in the manifest." },
 		    "libnccl.so.2");
 	return 0;
 }

@@ -133,11 +133,11 @@ static int build_and_run(struct live *live, const char *nvcc, struct error *err)
 	struct strlist built = judge(live, &builds,
 				     (struct finding){ .code = "jit-toolchain",
 						       .file = nvcc,
-						       .fix = "install a whole toolkit, and a g++ that it accepts" });
+						       .fix = "Install a whole toolkit, and a g++ that it accepts." });
 	struct strlist ran = judge(live, &runs,
 				   (struct finding){ .code = "kernel-failed",
 						     .file = nvcc,
-						     .fix = "use a toolkit that this host's driver serves" });
+						     .fix = "Use a toolkit that this host's driver serves." });
 	json_t *details =
 		live_describe_check(live, arena_printf(live->arena, "compiled %s; ran %s",
 						       built.len ? strlist_join(live->arena, &built, ", ") : "nothing",
@@ -158,7 +158,7 @@ static int run(struct verification *verification, struct error *err)
 	failure_add(verification->live,
 		    (struct finding){ .code = "jit-toolchain",
 				      .message = "The manifest asks for nvcc, and none is on PATH or in CUDA_HOME.",
-				      .fix = "put " IMAGE_CUDA "/bin on PATH" },
+				      .fix = "Put " IMAGE_CUDA "/bin on PATH." },
 		    "");
 	return 0;
 }
