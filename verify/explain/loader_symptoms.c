@@ -165,6 +165,16 @@ static void diagnose_symbol(struct finding *finding, const struct sighting *sigh
 	explain_symbol(finding, sighting->arena, sighting->groups[2], sighting->groups[3]);
 }
 
+/* A log does not tell which release it is from. */
+static const char *newer_name(struct arena *arena, const char *soname)
+{
+	const char *name = library_system_package_for(arena, soname, FIRST_GLIBC_WITH_T64_NAMES);
+	if (str_is(name, library_system_package(arena, soname)))
+		return "";
+	return name ? arena_printf(arena, " From Debian 13 and Ubuntu 24.04 on it is %s.", name)
+		    : " From Debian 13 and Ubuntu 24.04 on no package has this name for it.";
+}
+
 static void explain_missing(struct finding *finding, struct arena *arena, const char *soname)
 {
 	const char *wheel = library_wheel(arena, soname, 0), *system = library_system_package(arena, soname);
@@ -192,8 +202,8 @@ static void explain_missing(struct finding *finding, struct arena *arena, const 
 					    wheel ? arena_printf(arena, " with `pip install '%s'`", wheel) : "");
 	} else if (system) {
 		finding->message = arena_printf(arena, "%s is a system library that is not installed.", soname);
-		finding->fix =
-			arena_printf(arena, "Run `apt-get install %s`; in a manifest, `system: [%s]`.", system, system);
+		finding->fix = arena_printf(arena, "Run `apt-get install %s`; in a manifest, `system: [%s]`.%s", system,
+					    system, newer_name(arena, soname));
 	} else {
 		finding->message = arena_printf(
 			arena, "%s, or a library that it needs, is not installed or not on the loader's path.", soname);

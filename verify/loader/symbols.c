@@ -1,4 +1,5 @@
 #include "verify/loader/symbols.h"
+#include "common/dotted.h"
 #include "common/embed.h"
 #include "common/table.h"
 #include <ctype.h>
@@ -107,15 +108,27 @@ static const char *library_fact(const char *soname, size_t column)
 	return NULL;
 }
 
-const char *library_system_package(struct arena *arena, const char *soname)
+static const char *package_by_policy(struct arena *arena, const char *soname)
 {
-	const char *package = library_fact(soname, LIBRARY_SYSTEM_PACKAGE);
-	if (!str_is(package, "{policy}"))
-		return package;
 	/* Debian Policy, section 8.1. */
 	const char *stem = arena_lower(arena, span_of(library_stem(arena, soname)));
 	bool ends_in_digit = *stem && isdigit((unsigned char)stem[strlen(stem) - 1]);
 	return arena_printf(arena, "%s%s%s", stem, ends_in_digit ? "-" : "", library_version(soname));
+}
+
+const char *library_system_package_for(struct arena *arena, const char *soname, const char *glibc)
+{
+	struct strlist names = strlist_split(arena, library_fact(soname, LIBRARY_SYSTEM_PACKAGE), " ");
+	if (!names.len)
+		return NULL;
+	bool renamed = glibc && dotted_compare(glibc, FIRST_GLIBC_WITH_T64_NAMES) >= 0;
+	const char *name = names.items[renamed ? names.len - 1 : 0];
+	return str_is(name, "{policy}") ? package_by_policy(arena, soname) : str_is(name, "-") ? NULL : name;
+}
+
+const char *library_system_package(struct arena *arena, const char *soname)
+{
+	return library_system_package_for(arena, soname, NULL);
 }
 
 const char *library_wheel(struct arena *arena, const char *soname, int cuda_major)

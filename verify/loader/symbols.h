@@ -2,6 +2,9 @@
 /* What can be told of a symbol or a library from its name alone. The facts are in data/. */
 #include "verify/demangle.h"
 
+/* Ubuntu 24.04 has it. That release and Debian 13 renamed many packages when they widened time_t. */
+#define FIRST_GLIBC_WITH_T64_NAMES "2.39"
+
 struct symbol_origin {
 	const char *project; /* "NCCL", "the CUDA runtime", "torch" */
 	const char *library; /* as the linker's -l takes it: "nccl"; or NULL */
@@ -26,6 +29,8 @@ const char *library_plain_name(struct arena *arena, const char *soname);
 const char *library_version(const char *soname);
 /* The Debian or Ubuntu package of a library: "libgl1" for libGL.so.1. NULL if unknown. */
 const char *library_system_package(struct arena *arena, const char *soname);
+/* The same, as the releases with this glibc name it. */
+const char *library_system_package_for(struct arena *arena, const char *soname, const char *glibc);
 /* The requirement that brings a library: "nvidia-cuda-runtime-cu12" for libcudart.so.12. NULL if unknown.
  * Where the soname does not tell the CUDA, `cuda_major` does; 0 stands for 12. */
 const char *library_wheel(struct arena *arena, const char *soname, int cuda_major);
