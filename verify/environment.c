@@ -390,3 +390,10 @@ int environment_open(struct environment *out, struct arena *arena, const struct 
 	distributions_read(out);
 	return 0;
 }
+
+const char *environment_link_target(const struct environment *environment, const char *path)
+{
+	struct arena *arena = environment->arena;
+	const char *dir = environment_file(environment, path_dir(arena, path));
+	return dir ? file_link_target(arena, path_join(arena, dir, path_base(path))) : NULL;
+}

@@ -62,6 +62,8 @@ const struct distribution *environment_distribution(const struct environment *en
 const struct distribution *environment_owner(const struct environment *environment, const char *path);
 /* Where to open `path` on this host, symlinks resolved inside the tree; NULL if it does not exist. */
 const char *environment_file(const struct environment *environment, const char *path);
+/* The text of a symlink, or NULL if `path` is none. */
+const char *environment_link_target(const struct environment *environment, const char *path);
 /* Searches the environment's PATH. */
 const char *environment_program(const struct environment *environment, const char *name);
 /* What its metadata requires, whatever the markers say. `distribution` may be NULL. */

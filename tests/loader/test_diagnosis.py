@@ -222,3 +222,25 @@ def test_a_library_that_the_cache_does_not_know_yet(site):
     site.write("/opt/ours/libours.so.1", Library())
     site.ops(needs=["libours.so.1"])
     assert "`ldconfig`" in site.only("error missing-library")["fix"]
+
+
+@pytest.mark.parametrize(
+    ("glibc", "packages"),
+    [("2.36", "libasound2 libglib2.0-0 libxext6 libaio1`"), ("2.39", "libasound2t64 libglib2.0-0t64 libxext6`")],
+)
+def test_system_packages_are_named_as_the_base_names_them(site, glibc, packages):
+    site.system("libc.so.6", text=f"stable release version {glibc}.".encode())
+    site.ops(needs=["libasound.so.2", "libglib-2.0.so.0", "libXext.so.6", "libaio.so.1"])
+    assert f"apt-get install {packages}" in site.only("error missing-library")["fix"]
+
+
+def test_a_log_gets_both_names_of_a_renamed_package(envbuild):
+    (envbuild.directory / "log").write_text("ImportError: libasound.so.2: cannot open shared object file\n")
+    (finding,) = envbuild("explain", "log", "--json").json["findings"]
+    assert "apt-get install libasound2`" in finding["fix"] and "on it is libasound2t64" in finding["fix"]
+
+
+def test_an_unrelated_wheels_copy_of_a_system_library_is_no_fix(site):
+    site.package("mesh", files={"mesh/lib/libbrotlidec.so.1": Library("libbrotlidec.so.1")})
+    site.ops(needs=["libbrotlidec.so.1"])
+    assert "apt-get install libbrotli1" in site.only("error missing-library")["fix"]

@@ -2,9 +2,11 @@
 
 import pytest
 from support.elf import Library, Symbol
+from support.trees import SITE
 
 ERROR, WARNING = "error missing-library", "warning missing-library"
 LARGE = bytes(4096)
+MPIS = {"mpich": 12, "openmpi": 40}
 
 
 @pytest.mark.parametrize(
@@ -287,3 +289,69 @@ def test_a_name_in_one_function_says_nothing_of_a_load_in_another(site):
     source = "def name():\n    return 'libgpu.so'\ndef other():\n    try: ctypes.CDLL(x)\n    except OSError: pass\n"
     site.ops(source + "from . import _C", {"ops/libgpu.so": Library(needs=["libcurand.so.10"], text=LARGE)})
     site.only(ERROR)
+
+
+@pytest.mark.parametrize("init", ["from . import _C", "import _C", ""])
+@pytest.mark.parametrize("name", ["ops/_C.so", "ops/_C.cpython-311-x86_64-linux-gnu.so", "_C.abi3.so"])
+def test_a_module_that_is_a_dangling_link_in_no_record(site, init, name):
+    site.write(f"{SITE}/ops/__init__.py", init)
+    (site.root / SITE[1:] / name).symlink_to("/src/build/_C.so")
+    assert f"{name} is a link to /src/build/_C.so, which does not exist" in site.only(ERROR)["message"]
+    site.write("/src/build/_C.so", site.module())
+    assert site.findings() == []
+
+
+def test_dangling_links_that_break_nothing(site):
+    site.ops("ctypes.CDLL('libcuda.so')\nfrom . import _C, pure", {"ops/pure.py": ""})
+    for name in "libcuda.so", "_C.abi3.so", "pure.abi3.so", "old.cpython-310-x86_64-linux-gnu.so":
+        (site.root / SITE[1:] / "ops" / name).symlink_to("/nowhere")
+    assert site.findings() == []
+    (site.root / SITE[1:] / "ops/_extra.so").symlink_to("/nowhere")
+    site.only(WARNING)
+
+
+def test_a_deleted_module_that_users_import_by_itself(site):
+    site.package("solo", files={"solo.abi3.so": site.module("solo")})
+    site.remove("solo.abi3.so")
+    assert "the file is gone" in site.only(ERROR)["message"]
+
+
+@pytest.mark.parametrize(("settings", "expected"), [("preload.json", []), ("unread.json", [ERROR])])
+def test_the_names_of_preloaded_libraries_may_be_in_a_file_of_settings(site, settings, expected):
+    site.package("solver-libs", files={"solver_libs/libsolver.so.1": Library("libsolver.so.1")})
+    source = "for name in read('preload.json'):\n    ctypes.CDLL(find(name))\nfrom . import _C"
+    site.ops(source, {f"ops/{settings}": '["libsolver.so.1"]'}, ["solver-libs"], needs=["libsolver.so.1"])
+    assert site.summary() == expected
+
+
+@pytest.mark.parametrize(
+    ("requires", "core", "severity"), [([], LARGE * 3, "warning"), (["torch"], LARGE * 3, "error"), ([], b"", "error")]
+)
+def test_operators_for_a_framework_are_optional_in_a_package_that_stands_on_its_own(site, requires, core, severity):
+    more = {
+        "ops/libcore.so": Library("libcore.so", text=core),
+        "ops/torch_ops.so": Library(needs=["libc10.so"], imports=["_ZN3c103newEv"], text=LARGE),
+    }
+    site.ops(more=more, requires=requires, needs=["libcore.so"], rpath="$ORIGIN")
+    assert [finding["severity"].replace("note", "warning") for finding in site.findings()] == [severity]
+    site.torch()
+    site.only(f"{severity} undefined-symbol")
+
+
+def test_the_bindings_of_a_back_end_need_one_build_of_it(site):
+    builds = {f"mpi/MPI.{name}.abi3.so": site.module("MPI", needs=[f"libmpi.so.{n}"]) for name, n in MPIS.items()}
+    site.package("mpi", files={"mpi/__init__.py": ""} | builds)
+    assert site.summary().count(ERROR) == 1
+    site.system("libmpi.so.40")
+    assert ERROR not in site.summary()
+
+
+def test_plugins_stay_optional_beside_another_package_with_the_same_libraries(site):
+    for name in "one", "two":
+        plugin = Library(needs=["libQtCore.so.6", f"lib{name}db.so.2"], rpath="$ORIGIN")
+        files = {f"{name}/libQtCore.so.6": Library("libQtCore.so.6"), f"{name}/libsql.so": plugin}
+        files[f"{name}/libdesigner.so"] = Library(needs=["libQtHelp.so.6"], rpath="$ORIGIN", text=LARGE)
+        if name == "two":
+            files |= {"two/libQtHelp.so.6": Library("libQtHelp.so.6"), "two/_C.so": site.module()}
+        site.package(name, files=files)
+    assert site.summary() == [WARNING, WARNING]

@@ -97,7 +97,7 @@ static const char *install_clause(const struct diagnosis *diagnosis)
 	const struct environment *environment = diagnosis->model->environment;
 	struct strlist system = { 0 }, wheels = { 0 };
 	vec_each (soname, &diagnosis->sonames) {
-		const char *package = library_system_package(arena, *soname);
+		const char *package = library_system_package_for(arena, *soname, environment->glibc);
 		const char *wheel = library_wheel(arena, *soname, cuda_major(diagnosis));
 		if (package || wheel)
 			strlist_add_once(arena, package ? &system : &wheels, package ?: wheel);
@@ -111,6 +111,22 @@ static const char *install_clause(const struct diagnosis *diagnosis)
 		return clause;
 	return arena_printf(arena, "%s, and put %s on LD_LIBRARY_PATH", clause,
 			    wheels.len == 1 ? "its lib folder" : "their lib folders");
+}
+
+static bool explain_dangling_link(struct diagnosis *diagnosis)
+{
+	const struct environment *environment = diagnosis->model->environment;
+	const char *path = diagnosis->finding.library;
+	const char *target = path[0] == '/' ? environment_link_target(environment, path) : NULL;
+	if (!target)
+		return false;
+	const struct distribution *owner = environment_owner(environment, path);
+	diagnosis->finding.message =
+		arena_printf(diagnosis->arena, "%s is a link to %s, which does not exist.", path, target);
+	diagnosis->finding.fix = remedy_sentence(diagnosis->arena, "%s",
+						 owner ? remedy_reinstall(environment, owner)
+						       : "build or copy that file again, or remove the link");
+	return true;
 }
 
 /* Uninstalling one of two packages that share a file takes it from both. */
@@ -146,12 +162,21 @@ static const char *framework_that_loads(const struct diagnosis *diagnosis)
 	return NULL;
 }
 
+/* Putting an unrelated wheel's folder on the path would bring all its other bundled libraries along. */
+static bool is_strangers_system_library(const struct diagnosis *diagnosis, const struct object *copy)
+{
+	return copy->owner && !copy->owner->conda && copy->owner != problem_object(diagnosis->cause->items[0])->owner &&
+	       !library_is_backend(diagnosis->finding.library) && copy->owner->site &&
+	       path_is_under(copy->path, copy->owner->site) &&
+	       library_system_package(diagnosis->arena, diagnosis->finding.library);
+}
+
 static bool explain_unreachable_copy(struct diagnosis *diagnosis)
 {
 	struct arena *arena = diagnosis->arena;
 	struct finding *finding = &diagnosis->finding;
 	const struct object *copy = copy_off_the_path(diagnosis->model, finding->library);
-	if (!copy)
+	if (!copy || is_strangers_system_library(diagnosis, copy))
 		return false;
 	struct strlist dirs = { 0 };
 	vec_each (soname, &diagnosis->sonames) {
@@ -252,8 +277,9 @@ struct finding missing_finding(struct model *model, const struct cause *cause)
 	diagnosis.needs = arena_printf(arena, "%s %s %s", cause_subject(arena, cause),
 				       cause->items[0]->at_run_time ? "opens, at run time," : "needs",
 				       short_list(arena, &diagnosis.sonames));
-	if (!explain_removed_file(&diagnosis) && !explain_unreachable_copy(&diagnosis) &&
-	    !explain_framework_build(&diagnosis) && !explain_other_major(&diagnosis))
+	if (!explain_dangling_link(&diagnosis) && !explain_removed_file(&diagnosis) &&
+	    !explain_unreachable_copy(&diagnosis) && !explain_framework_build(&diagnosis) &&
+	    !explain_other_major(&diagnosis))
 		explain_absence(&diagnosis);
 	return diagnosis.finding;
 }

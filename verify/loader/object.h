@@ -27,7 +27,7 @@ struct object {
 	const char *module;	  /* "torch._C" for an extension that this Python can import, else NULL */
 	const char *other_python; /* "cpython-310" for an extension that only another Python can import, else NULL */
 	bool lacks_init;	  /* its package imports it, but it exports no PyInit_ function */
-	bool gone;		  /* its package lists it, but there is no such file */
+	bool gone;		  /* its package lists it, or it is a link, but there is no such file */
 	enum need need;
 	bool entry;		     /* Python or a library opens it by name; the others load as dependencies */
 	bool loadable;		     /* an entry that the loader would accept, with all that it needs */

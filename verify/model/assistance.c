@@ -2,6 +2,22 @@
 #include "common/path.h"
 #include "verify/loader/symbols.h"
 
+/* A module may keep the names of the libraries in a file of settings beside it. */
+static const char *with_its_settings(struct inventory *inventory, const struct module *module, const char *text)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	const char *dir = path_dir(&scratch, module->path);
+	struct strlist kinds = STRLIST(&scratch, "*.json", "*.toml", "*.yaml", "*.yml", "*.txt", "*.cfg", "*.ini");
+	struct strlist names = environment_list(inventory->environment, &scratch, dir);
+	struct strlist texts = STRLIST(&scratch, text);
+	vec_each (name, &names)
+		if (strlist_matches(&kinds, *name) && strstr(text, *name))
+			strlist_add(&scratch, &texts,
+				    environment_read(inventory->environment, &scratch, path_join(&scratch, dir, *name))
+					    ?: "");
+	return strlist_join(inventory->arena, &texts, "\n");
+}
+
 /* The text of each module that opens native libraries. */
 static const struct strlist *loaders_of(struct inventory *inventory, struct package *package)
 {
@@ -20,7 +36,7 @@ static const struct strlist *loaders_of(struct inventory *inventory, struct pack
 		AUTO(arena) struct arena scratch = ARENA_INIT;
 		const char *text = environment_read(inventory->environment, &scratch, (*module)->path);
 		if (text && str_contains_any(text, calls))
-			strlist_add(inventory->arena, &package->loaders, arena_str(inventory->arena, text));
+			strlist_add(inventory->arena, &package->loaders, with_its_settings(inventory, *module, text));
 	}
 	return &package->loaders;
 }
@@ -60,11 +76,11 @@ const struct packages *package_requirements(struct inventory *inventory, struct 
 	return &package->requirements;
 }
 
-bool package_declares(struct inventory *inventory, const struct package *package, const struct package *other)
+bool package_declares(const struct inventory *inventory, const struct package *package, const char *other)
 {
 	struct declarations declared = environment_requirements(inventory->environment, package->owner);
 	vec_each (declaration, &declared)
-		if (!declaration->extra && str_is(declaration->name, other->name))
+		if (!declaration->extra && str_is(declaration->name, other))
 			return true;
 	return false;
 }

@@ -20,4 +20,4 @@ bool package_loads_libraries(struct inventory *inventory, struct package *packag
 /* The installed packages that it requires, directly or not, under any extra. */
 const struct packages *package_requirements(struct inventory *inventory, struct package *package);
 /* Whether it requires the other directly and under no extra. */
-bool package_declares(struct inventory *inventory, const struct package *package, const struct package *other);
+bool package_declares(const struct inventory *inventory, const struct package *package, const char *other);

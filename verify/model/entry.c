@@ -19,18 +19,25 @@ static struct load open_in(struct loader *process, struct helper *helper, struct
 	return loader_open(process, &request);
 }
 
+/* Not where the package has a copy of its own, as two bindings of Qt each have. */
+static bool is_hosts_library(const struct helper *helper, const char *soname)
+{
+	struct objects copies = inventory_copies(helper->inventory, soname);
+	bool of_host = !copies.len && library_is_of_framework(soname);
+	vec_each (copy, &copies) {
+		const struct package *owner = inventory_package_of(helper->inventory, *copy);
+		if (owner == helper->package)
+			return false;
+		of_host |= packages_have(&helper->plan->hosts, owner);
+	}
+	return of_host;
+}
+
 static bool links_host(const struct helper *helper, const struct object *object)
 {
-	vec_each (soname, &object->elf.needed) {
-		struct objects copies = inventory_copies(helper->inventory, *soname);
-		vec_each (copy, &copies) {
-			const struct package *owner = inventory_package_of(helper->inventory, *copy);
-			if (owner != helper->package && packages_have(&helper->plan->hosts, owner))
-				return true;
-		}
-		if (!copies.len && library_is_of_framework(*soname))
+	vec_each (soname, &object->elf.needed)
+		if (is_hosts_library(helper, *soname))
 			return true;
-	}
 	return false;
 }
 
@@ -106,12 +113,25 @@ static bool is_importable(const struct inventory *inventory, const struct object
 	return false;
 }
 
+/* Images are slimmed by deleting modules that nothing imports. Nobody leaves a broken link on purpose, or deletes a
+ * module that users import by itself. */
+static bool is_missed(const struct inventory *inventory, const struct object *gone)
+{
+	vec_each (entry, &inventory->modules) {
+		const struct module *module = entry->value;
+		if (module->object == gone)
+			return !gone->other_python && (!strchr(module->name, '.') ||
+						       environment_link_target(inventory->environment, gone->path));
+	}
+	return false;
+}
+
 static bool is_entry(const struct opener *opener, const struct object *object, bool mentioned, const struct map *needed)
 {
 	if (map_has(&opener->opened, object->path))
 		return false;
 	if (mentioned || object->gone)
-		return mentioned;
+		return mentioned || is_missed(opener->helper.inventory, object);
 	if (is_importable(opener->helper.inventory, object))
 		return true;
 	if (object->other_python || object->elf.program || (!object->damage && !object->elf.dynamic))

@@ -219,7 +219,7 @@ static struct package *host_of_library(const struct planner *planner, const char
 		if (package == planner->package)
 			return NULL;
 		if (package->has_extensions || library_is_of_framework(soname) ||
-		    (package_declares(planner->inventory, planner->package, package) &&
+		    (package_declares(planner->inventory, planner->package, package->name) &&
 		     package_loads_libraries(planner->inventory, package)))
 			host = package;
 	}
@@ -239,7 +239,8 @@ static void find_hosts(struct planner *planner)
 		}
 	}
 	vec_each (requirement, package_requirements(planner->inventory, planner->package))
-		if ((*requirement)->described && package_declares(planner->inventory, planner->package, *requirement))
+		if ((*requirement)->described &&
+		    package_declares(planner->inventory, planner->package, (*requirement)->name))
 			add_host(planner, *requirement);
 }
 

@@ -144,7 +144,7 @@ static void add_if_extension(struct inventory *inventory, const struct place *pl
 				 .package = inventory_package_of(inventory, object),
 				 .object = object,
 				 .importable = importable,
-				 .rank = suits && importable ? RANK_EXTENSION : RANK_UNUSABLE,
+				 .rank = suits && importable && !object->gone ? RANK_EXTENSION : RANK_UNUSABLE,
 				 .root = place->root };
 	module.package->has_extensions |= importable;
 	if (importable && !suits)
@@ -197,6 +197,27 @@ static struct object *add_object(struct inventory *inventory, const struct place
 	return object;
 }
 
+/* Kept so that the import of a file that is not there is seen to fail. */
+static void add_gone_file(struct inventory *inventory, const struct place *place, const char *path)
+{
+	struct object *object = arena_new(inventory->arena, struct object);
+	*object = (struct object){ .path = path,
+				   .owner = environment_owner(inventory->environment, path),
+				   .damage = "it is gone",
+				   .gone = true,
+				   .need = NEED_UNUSED };
+	register_object(inventory, place, path, object);
+	add_if_extension(inventory, place, path_base(path), object);
+}
+
+/* A link named as a library is left alone: it may lead to the driver, which only a GPU host brings. */
+static bool is_dangling_module(const struct inventory *inventory, const struct place *place, const char *path)
+{
+	const char *name = path_base(path);
+	return place->prefix && str_ends(name, ".so") && (has_python_tag(name) || !str_starts(name, "lib")) &&
+	       !environment_file(inventory->environment, path);
+}
+
 static void walk(struct inventory *inventory, const struct place *place);
 
 static bool holds(const struct inventory *inventory, const char *dir, const char *name)
@@ -241,9 +262,12 @@ static void visit_file(struct inventory *inventory, const struct place *place, c
 	if (place->prefix && str_ends(name, ".py")) {
 		add_source(inventory, place, name);
 	} else if (is_shared_object_name(name)) {
-		struct object *object = add_object(inventory, place, path_join(inventory->arena, place->dir, name));
+		const char *path = path_join(inventory->arena, place->dir, name);
+		struct object *object = add_object(inventory, place, path);
 		if (object)
 			add_if_extension(inventory, place, name, object);
+		else if (is_dangling_module(inventory, place, path))
+			add_gone_file(inventory, place, path);
 	} else if (place->application && !strchr(name, '.')) {
 		const char *path = path_join(inventory->arena, place->dir, name);
 		if (is_dynamic_program(inventory, path))
@@ -304,21 +328,14 @@ static void walk_applications(struct inventory *inventory)
 	}
 }
 
-/* Kept so that the import of a deleted file is seen to fail. */
-static void add_gone_file(struct inventory *inventory, const struct distribution *owner, const char *path)
+static void add_deleted_file(struct inventory *inventory, const struct distribution *owner, const char *path)
 {
 	struct arena *arena = inventory->arena;
-	struct object *object = arena_new(arena, struct object);
-	*object = (struct object){
-		.path = path, .owner = owner, .damage = "it is gone", .gone = true, .need = NEED_UNUSED
-	};
 	char *prefix =
 		arena_span(arena, (struct span){ path, path_base(path) - path }) + strlen(owner->site) + strlen("/");
 	for (char *slash; (slash = strchr(prefix, '/'));)
 		*slash = '.';
-	struct place place = { .root = owner->site, .prefix = prefix };
-	register_object(inventory, &place, path, object);
-	add_if_extension(inventory, &place, path_base(path), object);
+	add_gone_file(inventory, &(struct place){ .root = owner->site, .prefix = prefix }, path);
 }
 
 /* A wheel's data files go outside the site, as MKL's libraries do. */
@@ -330,7 +347,7 @@ static void add_listed_files(struct inventory *inventory, const struct distribut
 		if (!str_starts(*file, distribution->site) || (*file)[strlen(distribution->site)] != '/')
 			add_object(inventory, &(struct place){ distribution->site }, *file);
 		else if (!object_open(inventory->store, *file) && !map_has(&inventory->files, *file))
-			add_gone_file(inventory, distribution, *file);
+			add_deleted_file(inventory, distribution, *file);
 	}
 }
 

@@ -16,6 +16,8 @@ struct group {
 struct survey {
 	const struct entry *largest;
 	size_t count, failing;
+	size_t core_size; /* of the largest file of its own that importing it loads, apart from any framework */
+	bool any_loads;
 	bool imports_native_code;
 	bool first_choice_loads; /* something that it tries to load, so that its fallback is not needed */
 	bool has_native_file;
@@ -129,6 +131,16 @@ static bool is_backend(const struct entry *entry)
 	       (!entry->object->module && !entry->extends_host && !loads(entry) && object_links_backend(entry->object));
 }
 
+static size_t largest_own_file(const struct entry *entry, size_t so_far)
+{
+	vec_each (member, &entry->load.scope) {
+		const struct object *object = (*member)->object;
+		if (object->owner && object->owner == entry->package->owner && object->bytes.len > so_far)
+			so_far = object->bytes.len;
+	}
+	return so_far;
+}
+
 static struct survey survey_of(const struct group *entries)
 {
 	struct survey survey = { 0 };
@@ -143,6 +155,9 @@ static struct survey survey_of(const struct group *entries)
 		survey.first_choice_loads |= entry->certainty == RUNS_GUARDED && loads(entry);
 		survey.failing += !loads(entry) && !is_backend(entry);
 		survey.imports_native_code |= entry->certainty == RUNS_ALWAYS;
+		survey.any_loads |= loads(entry);
+		if (entry->certainty == RUNS_ALWAYS && !entry->extends_host)
+			survey.core_size = largest_own_file(entry, survey.core_size);
 	}
 	return survey;
 }
@@ -202,6 +217,28 @@ static bool is_bridge(const struct entry *entry)
 	return !entry->extends_host && entry->load.faults.len;
 }
 
+/* A package that stands on its own, and adds operators for whoever has a framework. */
+static bool is_add_on(const struct entry *entry, const struct survey *survey, const struct inventory *inventory)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	if (entry->object->bytes.len >= survey->core_size)
+		return false;
+	vec_each (soname, &entry->object->elf.needed) {
+		const char *framework = library_is_of_framework(*soname) ? library_wheel(&scratch, *soname, 0) : NULL;
+		if (framework)
+			return !str_is(framework, entry->package->name) &&
+			       !package_declares(inventory, entry->package, framework);
+	}
+	return false;
+}
+
+/* The bindings of a back end, such as MPI's, have nothing to offer without it. */
+static bool is_only_bindings(const struct entry *entry, const struct survey *survey)
+{
+	return entry == survey->largest && !survey->any_loads && entry->certainty != RUNS_GUARDED &&
+	       is_extension_name(path_base(entry->object->path));
+}
+
 static enum need need_of(const struct entry *entry, const struct survey *survey, struct inventory *inventory)
 {
 	const struct object *object = entry->object;
@@ -216,8 +253,10 @@ static enum need need_of(const struct entry *entry, const struct survey *survey,
 		return NEED_UNUSED;
 	if (is_sample(object) || (entry->fallback && survey->first_choice_loads))
 		return NEED_OPTIONAL;
-	if (is_backend(entry) || entry->package->application || (!largest && is_bridge(entry)))
+	if (entry->package->application || (!largest && is_bridge(entry)) || is_add_on(entry, survey, inventory))
 		return NEED_OPTIONAL;
+	if (is_backend(entry))
+		return is_only_bindings(entry, survey) ? NEED_EXPECTED : NEED_OPTIONAL;
 	/* Packages that extend a framework swallow the failure of their main library, and fail later and less clearly.
 	 */
 	if (entry->certainty == RUNS_GUARDED)
