@@ -2,6 +2,7 @@
 
 import random
 import re
+import shlex
 import struct
 import subprocess
 
@@ -84,6 +85,7 @@ def test_random_damage_never_crashes(tree, built):
 def test_explain_finds_the_archive_that_nvlink_complains_of(tree, built, nvcc):
     tree.write("/opt/libpruned.a", (built / "libpruned.a").read_bytes())
     command = [nvcc, "-dlink", "-arch=sm_86", "main.o", "libpruned.a"]
-    log = " ".join(command) + "\n" + subprocess.run(command, cwd=built, capture_output=True, text=True).stderr
+    log = f"{shlex.join(map(str, command))}\n"
+    log += subprocess.run(command, cwd=built, capture_output=True, text=True).stderr
     (finding,) = tree.envbuild("explain", "--json", "--in", tree.root, input=log).json["findings"]
     assert (finding["code"], finding["file"]) == ("device-link", "/opt/libpruned.a")
