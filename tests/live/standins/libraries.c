@@ -46,6 +46,9 @@ int cudaMemcpy(void *to, const void *from, size_t size, int kind)
 	return 0;
 }
 
+/* The static checks read from these which GPUs a compiler knows. */
+const char nvrtc_architectures[] = "-D__CUDA_ARCH__=860 -D__CUDA_ARCH__=900 -D__CUDA_ARCH__=1030";
+
 int nvrtcVersion(int *major, int *minor)
 {
 	*major = 13;
