@@ -9,18 +9,19 @@
 #include "common/path.h"
 #include "verify/diagnosis/undefined.h"
 #include "verify/loader/symbols.h"
+#include <malloc.h>
 
 #define KNOWN_WHEELS "wheel-symbols-known"
 #define CUDART_SONAME "libcudart.so."
 
-/* Each holds several libraries' names in memory. */
-enum { CONCURRENT_WHEELS = 4 };
+/* Each holds several libraries' names in memory: up to 60 MB for torch. */
+enum { CONCURRENT_WHEELS = 3 };
 
 /* A reason has to fit on a line of a table. */
 enum { LONGEST_CHANGE = 48 };
 
 struct examined {
-	struct arena arena;
+	struct arena arena, zip_arena;
 	struct wheel_view view;
 	struct version version;
 	const char *cuda;
@@ -156,9 +157,12 @@ static int examine(void *context, size_t index, struct error *err)
 {
 	const struct trial *trial = context;
 	struct examined *wheel = &trial->wheels.items[index];
-	if (read_wheel(wheel, trial, err) < 0)
-		return error_wrap(err, "reading '%s'", wheel->view.file->file);
-	return 0;
+	wheel->view.zip_arena = &wheel->zip_arena;
+	int result = read_wheel(wheel, trial, err);
+	arena_cleanup(&wheel->zip_arena);
+	/* glibc would keep each thread's freed buffers, which come to tens of megabytes. */
+	malloc_trim(0);
+	return result < 0 ? error_wrap(err, "reading '%s'", wheel->view.file->file) : 0;
 }
 
 /* One line a wheel: its version and its key. */

@@ -146,6 +146,7 @@ int string_table_read(struct buf *out, const struct zip *zip, const struct zip_m
 {
 	AUTO(head) struct head head = { 0 };
 	int result = search_head(out, &head, zip, member, err);
+	buf_cleanup(&head.bytes);
 	if (result == STRING_TABLE_ELSEWHERE)
 		result = search_tail(out, zip, member, &head.layout, err);
 	if (result != STRING_TABLE_ELSEWHERE || !head.layout.last_was_appended)

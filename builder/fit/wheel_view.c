@@ -22,7 +22,7 @@ struct wheel_view wheel_view_of(struct arena *arena, const struct store *store, 
 	const char *key = file->sha256;
 	if (!key && !url_to_path(arena, file->url))
 		key = url_for_message(arena, file->url);
-	return (struct wheel_view){ arena, store, file, key };
+	return (struct wheel_view){ arena, store, file, key, .zip_arena = arena };
 }
 
 /* Facts are compressed: one torch release has 15 MB of names, which shrink to a tenth. */
@@ -59,7 +59,7 @@ static int open_wheel(struct wheel_view *view, struct error *err)
 	if (!view->file)
 		return error_set(err, ERR_NETWORK, "the cache does not know enough of this wheel");
 	if (!view->opened &&
-	    remote_wheel_open(&view->zip, view->arena, view->store, view->file, WHOLE_DOWNLOAD_ALLOWED, err) < 0)
+	    remote_wheel_open(&view->zip, view->zip_arena, view->store, view->file, WHOLE_DOWNLOAD_ALLOWED, err) < 0)
 		return -1;
 	view->opened = true;
 	return 0;
@@ -115,7 +115,7 @@ int wheel_view_objects(struct strlist *out, struct wheel_view *view, struct erro
 	vec_sort(&objects, smallest_first);
 	*out = (struct strlist){ 0 };
 	vec_each (object, &objects)
-		strlist_add(view->arena, out, object->name);
+		strlist_add(view->arena, out, arena_str(view->arena, object->name));
 	wheel_view_remember(view, "objects", span_of(strlist_join(view->arena, out, "\n")));
 	return 0;
 }
@@ -195,7 +195,8 @@ int wheel_view_names(struct library_names *out, struct arena *arena, struct whee
 		AUTO(buf) struct buf names = BUF_INIT;
 		if (read_names(&names, view, path, err) < 0)
 			return error_wrap(err, "reading '%s'", path);
-		text = (struct span){ arena_span(arena, buf_span(&names)), names.len };
+		text = buf_span(&names);
+		arena_defer(arena, free, TAKE(names.data));
 		wheel_view_remember(view, fact, text);
 	}
 	*out = (struct library_names){ span_slice(text, 1, text.len), span_starts(text, STRING_TABLE) };

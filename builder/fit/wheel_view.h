@@ -10,6 +10,7 @@ struct wheel_view {
 	const struct store *store;
 	const struct project_file *file; /* NULL: only what the store has */
 	const char *key;		 /* names the content in the store; NULL if nothing does */
+	struct arena *zip_arena;	 /* `arena`, unless the opened wheel is to be freed sooner */
 	struct zip zip;
 	bool opened;
 };
