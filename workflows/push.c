@@ -33,6 +33,10 @@ static int open_build(struct pushable *out, struct arena *arena, const char *nam
 	*out = (struct pushable){ .dir = inside_build ? path_dir(arena, layout) : name };
 	if (dir_exists(path_join(arena, out->dir, "image")))
 		layout = path_join(arena, out->dir, "image");
+	if (!file_exists(path_join(arena, layout, "oci-layout"))) {
+		error_format(err, ERR_INPUT, "'%s' is neither a build nor an OCI layout", name);
+		return error_hint(err, "build the manifest first, then name its folder under out/");
+	}
 	if (image_open_layout(&out->image, arena, layout, NULL, err) < 0)
 		return -1;
 	if (!out->image.manifest.media_type)

@@ -242,7 +242,9 @@ int target_open(struct target *out, struct arena *arena, const struct settings *
 	const char *program = str_starts(name, "python") ? process_find_program(arena, name, getenv("PATH")) : NULL;
 	if (program)
 		return open_file(&opening, program, err);
-	return error_set(err, ERR_INPUT, "there is no file or folder '%s'", name);
+	error_format(err, ERR_INPUT, "there is no file or folder '%s'", name);
+	const char *build = arena_printf(arena, "out/%s", name);
+	return holds(&opening, build, "rootfs") ? error_hint(err, "did you mean '%s'?", build) : -1;
 }
 
 /* Python tells stale bytecode by its source's time, which is the same in all our images: each needs its own. */

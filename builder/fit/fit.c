@@ -14,7 +14,7 @@
 #define KNOWN_WHEELS "wheel-symbols-known"
 #define CUDART_SONAME "libcudart.so."
 
-/* Each holds several libraries' names in memory: up to 60 MB for torch. */
+/* Each holds several libraries' names in memory: about 70 MB for torch. */
 enum { CONCURRENT_WHEELS = 3 };
 
 /* A reason has to fit on a line of a table. */

@@ -45,6 +45,22 @@ bool resolve_upgrades(const struct resolve_options *options, const char *name)
 	return false;
 }
 
+static void warn_of_unknown_upgrades(const struct lock *lock, const struct resolve_options *options)
+{
+	AUTO(arena) struct arena arena = ARENA_INIT;
+	struct strlist locked = { 0 };
+	vec_each (package, &lock->packages)
+		strlist_add(&arena, &locked, project_name_normalise(&arena, span_of(package->name)));
+	vec_each (name, &options->upgrade_packages) {
+		const char *normal = project_name_normalise(&arena, span_of(*name));
+		if (strlist_has(&locked, normal))
+			continue;
+		const char *closest = strlist_closest(&locked, normal);
+		log_warning("there is no package '%s' to upgrade%s", *name,
+			    closest ? arena_printf(&arena, "; did you mean '%s'?", closest) : "");
+	}
+}
+
 static int64_t earlier_cutoff(int64_t a, int64_t b)
 {
 	return a && (!b || a < b) ? a : b;
@@ -71,5 +87,6 @@ int resolve_manifest(struct lock *out, struct arena *arena, const struct builder
 		resolution.options.as_of = earlier_cutoff(resolution.options.as_of, options->cooldown_from);
 	}
 	lock_sort(out);
+	warn_of_unknown_upgrades(out, options);
 	return 0;
 }

@@ -101,7 +101,7 @@ static const char *specifier_for(const struct wheel_selection *wheels, const str
 		return arena_printf(resolution->arena, "==%s.*", resolution->lock->cuda);
 	const struct lock *previous = resolution->options.previous;
 	const struct locked_package *earlier = previous ? lock_find(previous, KIND_WHEEL, wheel) : NULL;
-	if (earlier && !strlist_has(&resolution->options.upgrade_packages, wheel))
+	if (earlier && !resolve_upgrades(&resolution->options, wheel))
 		return arena_printf(resolution->arena, "==%s", earlier->version);
 	return NULL;
 }

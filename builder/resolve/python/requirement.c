@@ -108,8 +108,19 @@ const char *location_file_name(struct arena *arena, const char *location)
 	return path_base(url_has_scheme(location) ? url_file_name(arena, location) : location);
 }
 
+/* These are valid names too, which anyone could register on an index. */
+static bool names_requirements_file(const char *text)
+{
+	return (str_starts(text, "requirements") && str_ends(text, ".txt")) || str_is(text, "pyproject.toml") ||
+	       str_is(text, "pylock.toml") || str_is(text, "uv.lock");
+}
+
 int requirement_parse_entry(struct requirement *out, struct arena *arena, const char *text, struct error *err)
 {
+	if (names_requirements_file(text)) {
+		error_format(err, ERR_INPUT, "'%s' is a file of requirements, not a package", text);
+		return error_hint(err, "name it under 'requirements' in a manifest, or after -r in such a file");
+	}
 	if (!requirement_is_location(text))
 		return requirement_parse(out, arena, text, err);
 	*out = (struct requirement){ .specifier.text = "" };

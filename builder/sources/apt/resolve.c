@@ -168,7 +168,7 @@ static void keep_previous_versions(struct selection *selection)
 	if (!options->previous)
 		return;
 	vec_each (package, &options->previous->packages)
-		if (package->kind == KIND_DEB && !strlist_has(&options->upgrade_packages, package->name))
+		if (package->kind == KIND_DEB && !resolve_upgrades(options, package->name))
 			map_put(selection->arena, &selection->request.kept, package->name, package->version);
 }
 

@@ -95,7 +95,7 @@ static int list_requirements(struct solver_requirements *out, const char **unusa
 static bool was_locked(const struct conda_solver *solver, const struct conda_record *record)
 {
 	const struct resolve_options *options = &solver->resolution->options;
-	if (!options->previous || strlist_has(&options->upgrade_packages, record->name))
+	if (!options->previous || resolve_upgrades(options, record->name))
 		return false;
 	vec_each (package, &options->previous->packages)
 		if (package->role == solver->request->role && str_is(package->file, record->file))
