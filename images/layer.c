@@ -1,5 +1,6 @@
 /* Threads make pieces side by side, then take turns, in order, at the two running hashes and at the file. */
 #include "common/file.h"
+#include "common/page_cache.h"
 #include "common/parallel.h"
 #include "common/processors.h"
 #include "images/layer_piece.h"
@@ -25,6 +26,7 @@ struct writer {
 	struct hasher plain_hash, packed_hash;
 	uint32_t plain_crc32;
 	struct layer_digests result;
+	uint64_t dropped; /* from the page cache */
 };
 
 static bool claim_piece(struct writer *writer, uint64_t *index)
@@ -77,7 +79,11 @@ static int emit(struct writer *writer, const void *data, size_t len, struct erro
 	hasher_add(&writer->packed_hash, data, len);
 	writer->result.crc32 = libdeflate_crc32(writer->result.crc32, data, len);
 	writer->result.size += len;
-	return fd_write_all(writer->fd, data, len, writer->path, err);
+	if (fd_write_all(writer->fd, data, len, writer->path, err) < 0)
+		return -1;
+	for (; writer->result.size - writer->dropped >= PAGE_CACHE_STEP; writer->dropped += PAGE_CACHE_STEP)
+		page_cache_drop(writer->fd, writer->dropped, writer->dropped + PAGE_CACHE_STEP);
+	return 0;
 }
 
 static int write_pieces(void *context, size_t thread, struct error *err)

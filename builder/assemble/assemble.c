@@ -8,6 +8,7 @@
 #include "builder/assemble/venv.h"
 #include "common/file.h"
 #include "common/log.h"
+#include "common/page_cache.h"
 #include "common/parallel.h"
 #include "common/path.h"
 #include "images/bundle.h"
@@ -86,6 +87,7 @@ int assemble_image(struct assembled *out, struct arena *arena, const struct buil
 		.tree = tree_new(arena),
 	};
 	*out = (struct assembled){ 0 };
+	AUTO(page_cache_dropper) struct page_cache_dropper dropper = page_cache_dropper_start();
 	bool bytecode = builder->manifest->bytecode && !options->rootfs_only;
 	if (gather_and_merge(&assembly, !options->rootfs_only && !bytecode, err) < 0 ||
 	    finish_all(&assembly, err) < 0 || records_add_verifier(&assembly, options->verifier, err) < 0)

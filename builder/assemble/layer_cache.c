@@ -2,6 +2,7 @@
 #include "builder/assemble/derived.h"
 #include "builder/sources/source.h"
 #include "common/log.h"
+#include "common/page_cache.h"
 #include "common/path.h"
 #include "common/product.h"
 #include "images/layer.h"
@@ -139,6 +140,8 @@ static int write_layer(struct layer_digests *out, struct derived *kept, struct l
 	if (layer_write(out, fd, path, &lister->entries, lister->builder->jobs, err) < 0 ||
 	    derived_finish_file(&fd, path, BLOB_MODE, err) < 0)
 		return -1;
+	vec_each (archive, &lister->archives)
+		page_cache_drop_file(archive->value);
 	return derived_commit(kept, (struct span){ (const char *)out, sizeof(*out) }, err);
 }
 
