@@ -4,7 +4,9 @@ CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wmissing-prototypes -Wno-missing-field-initializers \
 	-Wno-unused-parameter $(WERROR)
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -I$(BUILD)
-LIBS := -lcurl -larchive -lyaml -lcrypto -ldeflate -llzma
+# Static where the system has it so, since its output is part of an image's digest.
+LIBDEFLATE := $(or $(wildcard $(shell $(CC) -print-file-name=libdeflate.a)),-ldeflate)
+LIBS := -lcurl -larchive -lyaml -lcrypto $(LIBDEFLATE)
 VERIFY_LIBS := -ljansson -liberty -lzstd -llz4 -lz -lm -pthread
 
 sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))

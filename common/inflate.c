@@ -9,7 +9,9 @@
 enum {
 	WINDOW_SIZE = 32 << 10,
 	INPUT_SIZE = 128 << 10,
-	OUTPUT_SIZE = WINDOW_SIZE + (256 << 10),
+	/* Whole, aligned writes let a filesystem use large pages. */
+	WRITE_SIZE = 256 << 10,
+	OUTPUT_SIZE = WRITE_SIZE + WINDOW_SIZE,
 	/* A step is a block's header (under 600 bytes), or a few literals and a match (under 300). */
 	MARGIN = 1024,
 	COPY_STRIDE = 16,
@@ -39,7 +41,7 @@ struct inflater {
 	const uint8_t *input_end, *input_limit;
 	uint64_t input_offset; /* of input[0] in the stream */
 	bool input_exhausted;
-	uint8_t *out, *unwritten;
+	uint8_t *out;
 
 	uint32_t lengths[HUFFMAN_TABLE_SIZE(LENGTH_INDEX_BITS, HUFFMAN_MOST_SYMBOLS)];
 	uint32_t distances[HUFFMAN_TABLE_SIZE(DISTANCE_INDEX_BITS, FIXED_DISTANCE_SYMBOLS)];
@@ -113,10 +115,9 @@ static int read_input(struct inflater *inflater, struct error *err)
 	return 0;
 }
 
-static int write_output(struct inflater *inflater, struct error *err)
+static int write_output(struct inflater *inflater, size_t len, struct error *err)
 {
-	return inflater->ends->write(inflater->ends->context, inflater->unwritten, inflater->out - inflater->unwritten,
-				     err);
+	return inflater->ends->write(inflater->ends->context, inflater->output, len, err);
 }
 
 static int make_room(struct inflater *inflater, struct error *err)
@@ -128,10 +129,10 @@ static int make_room(struct inflater *inflater, struct error *err)
 		return damaged(err, "it is cut short");
 	if (inflater->out < inflater->output + OUTPUT_SIZE)
 		return 0;
-	if (write_output(inflater, err) < 0)
+	if (write_output(inflater, WRITE_SIZE, err) < 0)
 		return -1;
-	memcpy(inflater->output, inflater->out - WINDOW_SIZE, WINDOW_SIZE);
-	inflater->out = inflater->unwritten = inflater->output + WINDOW_SIZE;
+	inflater->out -= WRITE_SIZE;
+	memcpy(inflater->output, inflater->output + WRITE_SIZE, inflater->out - inflater->output);
 	return 0;
 }
 
@@ -363,7 +364,7 @@ int inflate_stream(struct inflate_marks *out, const struct inflate_ends *ends, s
 	memset(inflater, 0, offsetof(struct inflater, lengths));
 	inflater->ends = ends;
 	inflater->reader.next = inflater->input_end = inflater->input_limit = inflater->input;
-	inflater->out = inflater->unwritten = inflater->output;
+	inflater->out = inflater->output;
 
 	if (make_room(inflater, err) < 0)
 		return -1;
@@ -374,5 +375,5 @@ int inflate_stream(struct inflate_marks *out, const struct inflate_ends *ends, s
 			return -1;
 	}
 	out->end_bit = bit_position(inflater);
-	return write_output(inflater, err);
+	return write_output(inflater, inflater->out - inflater->output, err);
 }

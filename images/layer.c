@@ -9,7 +9,7 @@
 #include <pthread.h>
 #include <sys/param.h>
 
-enum { PIECES_PER_THREAD = 8, MOST_THREADS = 8 };
+enum { PIECES_PER_THREAD = 8, MOST_THREADS = 8, METHOD_DEFLATE = 8 };
 
 enum stage { STAGE_CLAIM, STAGE_PLAIN, STAGE_PACKED, STAGE_COUNT };
 
@@ -111,7 +111,7 @@ static int write_pieces(void *context, size_t thread, struct error *err)
 /* RFC 1952. One member only: Python's streaming tarfile refuses several. */
 static int write_gzip(struct writer *writer, int threads, struct error *err)
 {
-	static const unsigned char header[] = { 0x1f, 0x8b, Z_DEFLATED, 0, 0, 0, 0, 0, 0, 0xff };
+	static const unsigned char header[] = { 0x1f, 0x8b, METHOD_DEFLATE, 0, 0, 0, 0, 0, 0, 0xff };
 	static const unsigned char empty_last_block[] = { 3, 0 };
 	if (emit(writer, header, sizeof(header), err) < 0 ||
 	    parallel_for(threads, threads, write_pieces, writer, err) < 0 ||

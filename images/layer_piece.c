@@ -5,12 +5,8 @@
 #include <sys/param.h>
 
 enum {
-	DEFLATE_LEVEL = 1,
-	DEFLATE_MEMORY_LEVEL = 8,
-	FLUSH_ROOM = 16,
 	/* Smaller files compress better together, and the tar headers between them come almost free. */
 	SMALLEST_COPIED = 4 << 10,
-	BLOCK_HEADER_BITS = 3,
 };
 
 struct range {
@@ -30,8 +26,8 @@ bool layer_copies_stream(const struct zip_stream *stream, uint64_t size)
 
 const char *layer_format(struct arena *arena)
 {
-	return arena_printf(arena, "pieces of %d, zlib %s level %d, copies from %d", PIECE_SIZE, zlibVersion(),
-			    DEFLATE_LEVEL, SMALLEST_COPIED);
+	return arena_printf(arena, "pieces of %d, %s, copies from %d", PIECE_SIZE, splice_compressor_name(arena),
+			    SMALLEST_COPIED);
 }
 
 struct tar_plan tar_plan_make(struct arena *arena, const struct layer_entries *entries)
@@ -93,36 +89,9 @@ static void pad_to(struct buf *buf, size_t len)
 	buf_resize(buf, len);
 }
 
-/* Compresses plain[from, to) into blocks that refer to nothing before them. */
 static void pack_plain(struct piece *piece, size_t from, size_t to)
 {
-	if (from == to)
-		return;
-	z_stream *deflater = &piece->deflater;
-	int status = deflater->state ? deflateReset(deflater)
-				     : deflateInit2(deflater, DEFLATE_LEVEL, Z_DEFLATED, -MAX_WBITS,
-						    DEFLATE_MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
-	size_t room = deflateBound(deflater, to - from) + FLUSH_ROOM;
-	deflater->next_in = (unsigned char *)piece->plain.data + from;
-	deflater->avail_in = to - from;
-	deflater->next_out = (unsigned char *)buf_reserve(&piece->packed, room);
-	deflater->avail_out = room;
-	if (status != Z_OK || deflate(deflater, Z_SYNC_FLUSH) != Z_OK || !deflater->avail_out)
-		BUG("zlib cannot compress");
-	buf_resize(&piece->packed, piece->packed.len + room - deflater->avail_out);
-}
-
-/* A stream ends at any bit; an empty stored block carries on to the next byte boundary (RFC 1951, 3.2.4). */
-static void end_on_byte_boundary(struct buf *packed, uint64_t end_bit)
-{
-	static const char empty_length[] = { 0, 0, (char)0xff, (char)0xff };
-	unsigned used_bits = end_bit % NBBY;
-	if (!used_bits)
-		return;
-	packed->data[packed->len - 1] &= (char)((1 << used_bits) - 1);
-	if (NBBY - used_bits < BLOCK_HEADER_BITS)
-		buf_add_char(packed, 0);
-	buf_add(packed, empty_length, sizeof(empty_length));
+	splice_compress(&piece->compressor, &piece->packed, (struct span){ piece->plain.data + from, to - from });
 }
 
 static uint64_t scale(uint64_t value, uint64_t numerator, uint64_t denominator)
@@ -143,9 +112,9 @@ static int pack_copy(struct buf *packed, const struct layer_entry *entry, struct
 
 	uint64_t last_block = stream->last_block_bit / NBBY;
 	if (start <= last_block && last_block < end)
-		packed->data[first + last_block - start] &= (char)~(1 << stream->last_block_bit % NBBY);
+		splice_unmark_last_block(packed->data + first + last_block - start, stream->last_block_bit);
 	if (part.end == entry->item.size)
-		end_on_byte_boundary(packed, stream->end_bit);
+		splice_end_on_byte_boundary(packed, stream->end_bit);
 	return 0;
 }
 
@@ -197,5 +166,5 @@ void piece_cleanup(struct piece *piece)
 	buf_cleanup(&piece->plain);
 	buf_cleanup(&piece->packed);
 	buf_cleanup(&piece->header);
-	deflateEnd(&piece->deflater);
+	splice_compressor_cleanup(&piece->compressor);
 }

@@ -2,7 +2,7 @@
 /* Any range of a layer's tar archive can be made on its own, as plain bytes and as deflate data, so threads can
  * share a layer and the result does not depend on how many there are. */
 #include "images/layer.h"
-#include <zlib.h>
+#include "images/splice.h"
 
 enum { PIECE_SIZE = 512 << 10 };
 
@@ -19,7 +19,7 @@ struct tar_plan {
 struct piece {
 	struct buf plain, packed;
 	struct buf header;
-	z_stream deflater;
+	struct splice_compressor compressor;
 };
 
 #define PIECE_INIT ((struct piece){ 0 })

@@ -87,7 +87,8 @@ int unit_writer_add(void *context, const void *data, size_t len, struct error *e
 	if (len > writer->entry->item.size - writer->size)
 		return error_set(err, ERR_INTEGRITY, "'%s' is longer than its stated size", writer->entry->item.path);
 	writer->size += len;
-	writer->crc32 = libdeflate_crc32(writer->crc32, data, len);
+	if (!writer->crc32_is_given)
+		writer->crc32 = libdeflate_crc32(writer->crc32, data, len);
 	return fd_write_all(writer->fd, data, len, writer->path.text, err);
 }
 

@@ -55,6 +55,7 @@ struct unit_writer {
 	int fd;
 	uint64_t size;
 	uint32_t crc32;
+	bool crc32_is_given; /* by a caller who holds the content to it */
 };
 
 #define UNIT_WRITER_INIT ((struct unit_writer){ .fd = -1 })

@@ -137,10 +137,10 @@ static int extract_member(void *context, size_t index, struct error *err)
 	const struct wheel *wheel = extraction->wheel;
 	struct unit_entry *entry = extraction->queue.items[index];
 	AUTO(processor) struct processor processor = processor_take();
-	AUTO(unit_writer) struct unit_writer writer = UNIT_WRITER_INIT;
+	const struct zip_member *member = wheel->members.items[entry->number];
+	AUTO(unit_writer) struct unit_writer writer = { .fd = -1, .crc32 = member->crc32, .crc32_is_given = true };
 	if (unit_writer_open(&writer, wheel->unit, entry, err) < 0 ||
-	    zip_extract_stream(&entry->stream, &wheel->zip, wheel->members.items[entry->number], unit_writer_add,
-			       &writer, err) < 0)
+	    zip_extract_stream(&entry->stream, &wheel->zip, member, unit_writer_add, &writer, err) < 0)
 		return -1;
 	return unit_writer_commit(&writer, err);
 }

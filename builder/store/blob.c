@@ -9,9 +9,11 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
-enum { READ_CHUNK = 256 << 10 };
+/* libcurl hands over 16 kB at a time, and a filesystem takes large, aligned writes at half the cost. */
+enum { READ_CHUNK = 256 << 10, WRITE_CHUNK = 256 << 10 };
 
 static const char *entry_path(struct arena *arena, const struct store *store, const char *area, const char *sha256)
 {
@@ -142,15 +144,26 @@ int incoming_resume(struct incoming *file, struct arena *arena, const struct sto
 	return count < 0 ? incoming_restart(file, err) : 0;
 }
 
+static int flush(struct incoming *file, struct error *err)
+{
+	int result = fd_write_all(file->fd, file->unwritten.data, file->unwritten.len, file->path, err);
+	buf_resize(&file->unwritten, 0);
+	if (result < 0)
+		file->resumable = false; /* a full disk needs the room more */
+	return result;
+}
+
 int incoming_write(void *context, const void *data, size_t len, struct error *err)
 {
 	struct incoming *file = context;
-	if (fd_write_all(file->fd, data, len, file->path, err) < 0) {
-		file->resumable = false; /* a full disk needs the room more */
-		return -1;
-	}
 	hasher_add(&file->hasher, data, len);
-	file->size += len;
+	for (struct span rest = { data, len }; rest.len;) {
+		struct span part = span_take(&rest, MIN(rest.len, WRITE_CHUNK - file->size % WRITE_CHUNK));
+		buf_add_span(&file->unwritten, part);
+		file->size += part.len;
+		if (file->size % WRITE_CHUNK == 0 && flush(file, err) < 0)
+			return -1;
+	}
 	return 0;
 }
 
@@ -159,6 +172,7 @@ int incoming_restart(void *context, struct error *err)
 	struct incoming *file = context;
 	hasher_finish(&file->hasher);
 	file->size = 0;
+	buf_resize(&file->unwritten, 0);
 	if (ftruncate(file->fd, 0) < 0 || lseek(file->fd, 0, SEEK_SET) < 0)
 		return error_sys(err, ERR_DISK, "cannot write '%s'", file->path);
 	return 0;
@@ -178,7 +192,7 @@ int incoming_commit(struct blob *out, struct arena *arena, const struct store *s
 		return 0;
 
 	const char *area;
-	if (store_area(&area, arena, store, "blobs", err) < 0)
+	if (flush(file, err) < 0 || store_area(&area, arena, store, "blobs", err) < 0)
 		return -1;
 	const char *path = path_join(arena, area, actual.hex);
 	/* Closing a copy reports what a network filesystem failed to write, and keeps our lock. */
@@ -194,10 +208,12 @@ int incoming_commit(struct blob *out, struct arena *arena, const struct store *s
 
 void incoming_cleanup(struct incoming *file)
 {
-	if (file->path && !(file->resumable && file->size))
+	struct error ignored;
+	if (file->path && !(file->resumable && file->size && flush(file, &ignored) == 0))
 		unlink(file->path);
 	if (file->fd >= 0)
 		flock(file->fd, LOCK_UN); /* a forked child may still have the descriptor */
 	fd_cleanup(&file->fd);
 	hasher_cleanup(&file->hasher);
+	buf_cleanup(&file->unwritten);
 }

@@ -1,12 +1,14 @@
 #pragma once
 /* Inside the store: a file on its way to becoming a blob. It is removed unless committed or `resumable`. */
 #include "builder/store/store.h"
+#include "common/buf.h"
 #include "common/digest.h"
 
 struct incoming {
 	int fd;
 	const char *path;
 	struct hasher hasher;
+	struct buf unwritten; /* counted in `size` and hashed already */
 	uint64_t size;
 	bool resumable;
 };

@@ -134,17 +134,18 @@ def test_the_next_run_resumes_a_killed_download(project, server, index, spoil):
     project.resolve()
     server.requests.clear()
     server.script("*.whl", Stall(400_000))
+    written = 256 << 10  # the rest waits in memory for a whole chunk
     blob = blob_of(project, index)
     partial = blob.parent.parent / "partial" / blob.name
     with start_build(project) as build:
-        while build.poll() is None and not (partial.exists() and partial.stat().st_size == 400_000):
+        while build.poll() is None and not (partial.exists() and partial.stat().st_size == written):
             time.sleep(0.01)
         build.kill()
     if spoil:
-        partial.write_bytes(bytes(400_000))
+        partial.write_bytes(bytes(written))
     project.assemble()
     ranges = [request.headers.get("range") for request in server.asked("*.whl")]
-    assert ranges == [None, "bytes=400000-"] + [None] * spoil
+    assert ranges == [None, f"bytes={written}-"] + [None] * spoil
     assert not list((blob.parent.parent / "tmp").iterdir())
 
 
