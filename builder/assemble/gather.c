@@ -6,6 +6,7 @@
 #include "common/log.h"
 #include "common/parallel.h"
 #include "common/processors.h"
+#include <semaphore.h>
 #include <sys/param.h>
 
 enum {
@@ -20,17 +21,23 @@ struct task {
 	const struct lock *lock;
 	const struct locked_package *package;
 	bool early_layer;
+	/* Large packages download side by side, but only as many as there are threads are then worked on. Each so
+	 * finishes sooner, and leaves its memory to the next. */
+	sem_t *turns;
+	bool has_turn;
 	struct arena arena;
 	struct unit unit;
 };
 
 static int fetch_and_unpack(struct unit *unit, void *context, struct error *err)
 {
-	const struct task *task = context;
+	struct task *task = context;
 	const struct locked_package *package = task->package;
 	struct blob blob;
 	if (source_fetch(&blob, unit->arena, task->builder, task->lock, package, err) < 0)
 		return -1;
+	if (blob.size >= LARGE_PACKAGE_SIZE && !task->has_turn)
+		task->has_turn = TEMP_FAILURE_RETRY(sem_wait(task->turns)) == 0;
 	/* A wheel has threads of its own, which take their processors member by member. */
 	AUTO(processor)
 	struct processor processor = package->kind == KIND_WHEEL ? (struct processor){ 0 } : processor_take();
@@ -39,18 +46,6 @@ static int fetch_and_unpack(struct unit *unit, void *context, struct error *err)
 		return error_wrap(err, "unpacking '%s'", package->file ? package->file : package->name);
 	log_debug("unpacked %s", package->file);
 	return 0;
-}
-
-/* Writes the layer that the unit gets unless it loses a conflict. The cache then has it, or just an unused entry. */
-static int write_layer_early(const struct task *task, struct error *err)
-{
-	AUTO(arena) struct arena scratch = ARENA_INIT;
-	struct merged_tree *alone = tree_new(&scratch);
-	struct part *part;
-	if (tree_merge(&part, alone, &task->unit, err) < 0)
-		return -1;
-	struct layout_layer layer;
-	return layer_obtain(&layer, &scratch, task->builder, task->lock, layer_plan_make(&scratch, alone).items, err);
 }
 
 static struct unit_recipe recipe_for(struct task *task)
@@ -70,9 +65,8 @@ static struct unit_recipe recipe_for(struct task *task)
 	return recipe;
 }
 
-static int run_task(void *context, size_t index, struct error *err)
+static int obtain_package(struct task *task, struct error *err)
 {
-	struct task *task = ((struct task **)context)[index];
 	struct unit_recipe recipe = recipe_for(task);
 	int filled = unit_obtain(&task->unit, &task->arena, task->builder, &recipe, err);
 	if (filled < 0 && err->kind == ERR_INTEGRITY &&
@@ -83,7 +77,17 @@ static int run_task(void *context, size_t index, struct error *err)
 	if (filled < 0)
 		return -1;
 	task->unit.package = task->package;
-	return filled && task->early_layer && task->unit.size >= EARLY_LAYER_SIZE ? write_layer_early(task, err) : 0;
+	bool early = filled && task->early_layer && task->unit.size >= EARLY_LAYER_SIZE;
+	return early ? layer_write_early(&task->unit, task->builder, task->lock, err) : 0;
+}
+
+static int run_task(void *context, size_t index, struct error *err)
+{
+	struct task *task = ((struct task **)context)[index];
+	int result = obtain_package(task, err);
+	if (task->has_turn)
+		sem_post(task->turns);
+	return result;
 }
 
 static int largest_first(const void *a, const void *b)
@@ -128,7 +132,9 @@ int gather_and_merge(struct assembly *assembly, bool early_layers, struct error 
 {
 	processors_limit(assembly->builder->jobs);
 	struct tasks tasks = { 0 };
-	struct task model = { .builder = assembly->builder, .lock = assembly->lock, .early_layer = early_layers };
+	sem_t turns;
+	sem_init(&turns, 0, assembly->builder->jobs);
+	struct task model = { assembly->builder, assembly->lock, .early_layer = early_layers, .turns = &turns };
 	add_tasks(&tasks, assembly->arena, &model, true);
 	add_tasks(&tasks, assembly->arena, &model, false);
 	if (run_tasks(&tasks, assembly, err) < 0)

@@ -177,6 +177,47 @@ static int reuse_layer(struct layout_layer *out, struct arena *arena, const stru
 	return 0;
 }
 
+static int find_or_write(struct layout_layer *out, struct arena *arena, struct lister *lister,
+			 const struct nodes *nodes, const struct digest *key, struct error *err)
+{
+	AUTO(derived) struct derived kept = DERIVED_INIT;
+	if (derived_claim(&kept, lister->arena, lister->builder->store, "layers", key->hex, err) < 0)
+		return -1;
+	out->file = path_join(arena, kept.dir, BLOB_NAME);
+	struct layer_digests digests;
+	if (!load_layer(&digests, lister->arena, &kept, out->file) &&
+	    write_layer(&digests, &kept, lister, nodes, err) < 0)
+		return error_wrap(err, "writing the layer of %.200s", out->description);
+	derived_seal_later(arena, &kept);
+	out->media_type = LAYER_MEDIA_TYPE;
+	out->digest = arena_printf(arena, "sha256:%s", digests.blob.hex);
+	out->diff_id = arena_printf(arena, "sha256:%s", digests.diff_id.hex);
+	out->size = digests.size;
+	return 0;
+}
+
+struct early_layer {
+	struct digest key;
+	struct layout_layer layer;
+};
+
+int layer_write_early(struct unit *unit, const struct builder *builder, const struct lock *lock, struct error *err)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	struct merged_tree *alone = tree_new(&scratch);
+	struct part *part;
+	if (tree_merge(&part, alone, unit, err) < 0)
+		return -1;
+	struct nodes nodes = nodes_of(&scratch, layer_plan_make(&scratch, alone).items);
+	struct early_layer *early = arena_new(unit->arena, struct early_layer);
+	*early = (struct early_layer){ key_of(&scratch, &nodes), { .description = unit->name } };
+	if (find_or_write(&early->layer, unit->arena, &(struct lister){ &scratch, builder, lock }, &nodes, &early->key,
+			  err) < 0)
+		return -1;
+	unit->early_layer = early;
+	return 0;
+}
+
 int layer_obtain(struct layout_layer *out, struct arena *arena, const struct builder *builder, const struct lock *lock,
 		 const struct planned_layer *planned, struct error *err)
 {
@@ -185,19 +226,15 @@ int layer_obtain(struct layout_layer *out, struct arena *arena, const struct bui
 		return reuse_layer(out, arena, builder, lock, planned->reused, err);
 
 	AUTO(arena) struct arena scratch = ARENA_INIT;
-	AUTO(derived) struct derived kept = DERIVED_INIT;
 	struct nodes nodes = nodes_of(&scratch, planned);
-	if (derived_claim(&kept, &scratch, builder->store, "layers", key_of(&scratch, &nodes).hex, err) < 0)
-		return -1;
-	out->file = path_join(arena, kept.dir, BLOB_NAME);
-	struct layer_digests digests;
-	if (!load_layer(&digests, &scratch, &kept, out->file) &&
-	    write_layer(&digests, &kept, &(struct lister){ &scratch, builder, lock }, &nodes, err) < 0)
-		return error_wrap(err, "writing the layer of %.200s", out->description);
-	derived_seal_later(arena, &kept);
-	out->media_type = LAYER_MEDIA_TYPE;
-	out->digest = arena_printf(arena, "sha256:%s", digests.blob.hex);
-	out->diff_id = arena_printf(arena, "sha256:%s", digests.diff_id.hex);
-	out->size = digests.size;
-	return 0;
+	struct digest key = key_of(&scratch, &nodes);
+	/* Not through the cache, which would read all of a layer that is too young for its seal. */
+	const struct unit *first = planned->parts.items[0]->unit;
+	if (first && first->early_layer && str_is(first->early_layer->key.hex, key.hex)) {
+		const char *description = out->description;
+		*out = first->early_layer->layer;
+		out->description = description;
+		return 0;
+	}
+	return find_or_write(out, arena, &(struct lister){ &scratch, builder, lock }, &nodes, &key, err);
 }

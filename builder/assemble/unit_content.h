@@ -31,6 +31,8 @@ struct unit {
 	ino_t *inodes;
 	dev_t device;
 
+	const struct early_layer *early_layer; /* see layer_write_early */
+
 	/* Only while unpacking. */
 	int threads;
 	struct map indexes; /* path -> size_t *, for hard links */
