@@ -24,6 +24,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--envbuild", type=Path, default=Path("build/envbuild"))
     parser.add_argument("--dir", type=Path, default=Path("build/bench"), help="keeps the mirrors; needs 20 GB")
     parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--settle", type=float, default=15, help="idle seconds before each cold run")
     parser.add_argument("--repeat-slow", action="store_true", help="run the slowest jobs in every round too")
     arguments = parser.parse_args()
     for name in set(arguments.rows) - set(ROW_NAMES):
@@ -50,7 +51,7 @@ def main() -> None:
     machine = describe_machine()
     mirrors.prepare(folder / "mirrors", envbuild)
 
-    tools, results = Tools(envbuild, folder / "mirrors", folder / "scratch"), Results()
+    tools, results = Tools(envbuild, folder / "mirrors", folder / "scratch", arguments.settle), Results()
     try:
         for round_number in range(arguments.rounds):
             for job in jobs:

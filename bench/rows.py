@@ -15,6 +15,7 @@ SCALE = 10
 
 
 def cold_build(name: str, keys: dict[str, Any], tools: Tools, results: Results) -> None:
+    tools.settle()
     results.add(f"{name} cold", tools.build("first", keys))
     results.sizes[f"{name} image"] = image_bytes(tools.scratch / "first/image")
 
@@ -33,20 +34,23 @@ def torch_builds(tools: Tools, results: Results) -> None:
 
 def torch_wheels_alone(tools: Tools, results: Results) -> None:
     tools.build("base", {}, "--no-verify")
-    os.sync()
+    tools.settle()
     results.add("torch wheels", tools.build("first", mirrors.TORCH, "--no-verify"))
 
 
 def uv_alone(tools: Tools, results: Results) -> None:
+    tools.settle()
     results.add("torch uv", tools.uv_install(mirrors.TORCH))
 
 
 def uv_and_umoci(name: str, keys: dict[str, Any], tools: Tools, results: Results) -> None:
+    tools.settle()
     results.add(f"{name} mmdebstrap + uv + umoci", tools.mmdebstrap().then(tools.uv_install(keys)).then(tools.umoci()))
     results.sizes[f"{name} umoci image"] = image_bytes(tools.scratch / "image")
 
 
 def pip_and_buildah(name: str, keys: dict[str, Any], tools: Tools, results: Results) -> None:
+    tools.settle()
     results.add(
         f"{name} mmdebstrap + pip + buildah", tools.mmdebstrap().then(tools.pip_install(keys)).then(tools.buildah())
     )

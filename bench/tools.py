@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,9 @@ INDEX_DELAY_SECONDS = 0.05
 
 
 class Tools:
-    def __init__(self, envbuild: Path, mirrors: Path, scratch: Path) -> None:
+    def __init__(self, envbuild: Path, mirrors: Path, scratch: Path, settle_seconds: float) -> None:
         self.envbuild, self.mirrors, self.scratch = envbuild, mirrors, scratch
+        self.settle_seconds = settle_seconds
         self.cache, self.root = scratch / "cache", scratch / "root"
         self.site_packages = self.root / f"opt/venv/lib/python{PYTHON}/site-packages"
         served = Server(mirrors).url
@@ -34,6 +36,15 @@ class Tools:
         remove = "xargs -0r -P 16 -n 200 rm -rf"
         self.shell(f"find . ! -type d -print0 | {remove}; find . -mindepth 7 -prune -print0 | {remove}; find . -delete")
         os.sync()
+
+    def settle(self) -> None:
+        """Gives each cold run the same start. Memory that was freed a moment ago is many times faster to touch than
+        memory that a hypervisor has taken back, which would favour whichever tool follows a large removal."""
+        os.sync()
+        time.sleep(self.settle_seconds)
+        subprocess.run(
+            ["find", self.mirrors, "-type", "f", "-exec", "cat", "{}", "+"], check=True, stdout=subprocess.DEVNULL
+        )
 
     def manifest(self, name: str, keys: dict[str, Any], index: str) -> Path:
         sources = {"pypi": index, "apt": {"url": self.apt, "trusted": True, "suites": [SUITE]}}

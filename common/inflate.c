@@ -30,8 +30,8 @@ enum { FIXED_DISTANCE_SYMBOLS = 32, FIXED_DISTANCE_BITS = 5, REPEAT_PREVIOUS = 1
 
 struct bit_reader {
 	const uint8_t *next;
-	uint64_t
-		bits; /* `count` of them are taken from before `next`; any higher ones are a preview of what is there */
+	/* `count` of them are taken from before `next`; any higher ones are a preview of what is there. */
+	uint64_t bits;
 	unsigned count;
 };
 
@@ -283,7 +283,7 @@ static inline uint32_t put_literal(uint8_t *out, uint32_t entry, struct bit_read
 enum outcome { NEEDS_ROOM, BLOCK_ENDED, INVALID_CODE, TOO_FAR_BACK };
 
 /* Nearly all the time is spent here. The state is in locals because any byte written could alias the struct. */
-static enum outcome decode_symbols(struct inflater *inflater)
+static inline __attribute__((always_inline)) enum outcome decode_symbols(struct inflater *inflater)
 {
 	struct bit_reader reader = inflater->reader;
 	const uint8_t *input_limit = inflater->input_limit;
@@ -339,6 +339,23 @@ static enum outcome decode_symbols(struct inflater *inflater)
 	return outcome;
 }
 
+#ifdef __x86_64__
+/* The same code, with shifts and masks of one instruction each. */
+static __attribute__((target("bmi2"))) enum outcome decode_symbols_bmi2(struct inflater *inflater)
+{
+	return decode_symbols(inflater);
+}
+#endif
+
+static enum outcome decode_until_room_is_needed(struct inflater *inflater)
+{
+#ifdef __x86_64__
+	if (__builtin_cpu_supports("bmi2"))
+		return decode_symbols_bmi2(inflater);
+#endif
+	return decode_symbols(inflater);
+}
+
 static int decode_block(struct inflater *inflater, struct error *err)
 {
 	unsigned type = take(&inflater->reader, 2);
@@ -350,7 +367,7 @@ static int decode_block(struct inflater *inflater, struct error *err)
 	while (outcome == NEEDS_ROOM) {
 		if (make_room(inflater, err) < 0)
 			return -1;
-		outcome = decode_symbols(inflater);
+		outcome = decode_until_room_is_needed(inflater);
 	}
 	if (outcome != BLOCK_ENDED)
 		return damaged(err, outcome == INVALID_CODE ? "it uses an invalid code"

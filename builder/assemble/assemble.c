@@ -61,17 +61,39 @@ static const char *image_index(struct arena *arena, const char *dir)
 	return file_read_optional(arena, path_join(arena, dir, "image/index.json"));
 }
 
-static int place_rootfs(bool *unchanged, const struct assembly *assembly, const char *earlier, struct error *err)
+static bool keep_rootfs(const struct assembly *assembly, const char *earlier, const char *rootfs)
 {
 	struct arena *arena = assembly->arena;
-	const char *rootfs = path_join(arena, assembly->output, "rootfs");
-	const char *old = earlier ? path_join(arena, earlier, "rootfs") : NULL;
-	*unchanged = earlier && str_is(image_index(arena, earlier), image_index(arena, assembly->output)) &&
-		     rootfs_matches(old, assembly->tree, assembly->builder->jobs) && symlink(old, rootfs) == 0;
-	if (!*unchanged && rootfs_write(rootfs, assembly->tree, assembly->builder->jobs, err) < 0)
+	const char *old = path_join(arena, earlier, "rootfs");
+	return str_is(image_index(arena, earlier), image_index(arena, assembly->output)) &&
+	       rootfs_matches(old, assembly->tree, assembly->builder->jobs) && symlink(old, rootfs) == 0;
+}
+
+struct outputs {
+	struct assembled *result;
+	const struct assembly *assembly;
+	struct layer_plan plan;
+	const char *rootfs;
+};
+
+static int write_output(void *context, size_t index, struct error *err)
+{
+	const struct outputs *outputs = context;
+	const struct assembly *assembly = outputs->assembly;
+	return index == 0 ? write_image(&outputs->result->digest, assembly, outputs->plan, err)
+			  : rootfs_write(outputs->rootfs, assembly->tree, assembly->builder->jobs, err);
+}
+
+/* Side by side, unless the image must first tell whether an earlier rootfs can stay. */
+static int write_outputs(struct outputs *outputs, const char *earlier, struct error *err)
+{
+	const struct assembly *assembly = outputs->assembly;
+	if (!earlier)
+		return parallel_for(2, assembly->builder->jobs, write_output, outputs, err);
+	if (write_output(outputs, 0, err) < 0)
 		return -1;
-	log_debug("the rootfs is %s", *unchanged ? "unchanged" : "written");
-	return 0;
+	outputs->result->unchanged = keep_rootfs(assembly, earlier, outputs->rootfs);
+	return outputs->result->unchanged ? 0 : write_output(outputs, 1, err);
 }
 
 int assemble_image(struct assembled *out, struct arena *arena, const struct builder *builder, const struct lock *lock,
@@ -99,11 +121,11 @@ int assemble_image(struct assembled *out, struct arena *arena, const struct buil
 		return -1;
 	log_debug("the tree is merged");
 
+	struct outputs outputs = { out, &assembly, plan, path_join(arena, options->dir, "rootfs") };
 	if (options->rootfs_only)
-		return rootfs_write(path_join(arena, options->dir, "rootfs"), assembly.tree, builder->jobs, err);
-	if (write_image(&out->digest, &assembly, plan, err) < 0 ||
-	    bundle_write_config(options->dir, &assembly.config, err) < 0)
+		return rootfs_write(outputs.rootfs, assembly.tree, builder->jobs, err);
+	if (write_outputs(&outputs, options->earlier, err) < 0)
 		return -1;
-	log_debug("the image is written");
-	return place_rootfs(&out->unchanged, &assembly, options->earlier, err);
+	log_debug("the image is written, and the rootfs is %s", out->unchanged ? "unchanged" : "written");
+	return bundle_write_config(options->dir, &assembly.config, err);
 }

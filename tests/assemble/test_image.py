@@ -103,6 +103,21 @@ def test_a_version_bump_changes_one_large_layer(project):
     assert generated < 100_000 and 8 << 20 < bumped < 12 << 20
 
 
+def test_layers_made_early_serve_only_where_no_conflict_changes_them(project):
+    """Large enough to wait for a turn, to get a layer before the others are unpacked, and to leave the page cache."""
+    block = os.urandom(17 << 20)
+    for name, shared in [("first", "shared.py"), ("second", "shared.py"), ("third", "own.py")]:
+        files = {f"{name}/noise": block, f"{name}/zeros": bytes(48 << 20)}
+        project.index.add(name, files=files | {shared: name})
+    output = project.build("-j", "1", packages=["first", "second", "third"]).check()
+    assert (output.rootfs / "opt/venv/lib/python3.11/site-packages/third/noise").read_bytes() == block
+    kept = list((project.folder / "cache/derived/layers").glob("*/layer.tar.gz"))
+    assert len(kept) == len(output.layers) + 1  # the loser's early layer goes unused
+
+    shutil.rmtree(project.folder / "cache/derived/layers")
+    assert project.build("-j", "2").digest == output.digest
+
+
 def test_many_large_packages_stay_under_64_layers(envbuild, tmp_path):
     def large(name):
         """Hard links count towards a package's size, and cost the test nothing."""
