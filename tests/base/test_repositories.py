@@ -7,6 +7,7 @@ from email.utils import formatdate
 
 import pytest
 from support.debs import Deb, tiny_packages, write_suite
+from support.images import snapshot
 from support.programs import need
 from support.server import Server
 
@@ -136,6 +137,23 @@ def test_dates_are_checked_unless_apt_is_told_not_to(workspace, archive, signer,
     keys = source(archive, key=signer.key)
     assert message in workspace.lock(keys, status=4).stderr
     workspace.lock(keys, env=apt_settings(tmp_path, setting))
+
+
+@pytest.mark.parametrize("fault", ["expired on", "signed by the unknown key"])
+def test_a_refused_release_leaves_the_earlier_build_and_lock(workspace, archive, signers, fault):
+    packages = [*tiny_packages(), Deb("git")]
+    signers[0].sign(write_suite(archive, packages))
+    with Server(archive) as server:
+        keys = {"sources": {"apt": {"url": server.url, "key": str(signers[0].key)}}}
+        upgraded = workspace.build(keys | {"system": ["git"]}).json["image"]
+        workspace.build(keys)
+        earlier = workspace.locked, snapshot(workspace.output)
+        expired = dated(-9, **{"Valid-Until": dated(-2)["Date"]}) if fault == "expired on" else None
+        signers[0 if expired else 1].sign(write_suite(archive, packages, release=expired))
+        assert fault in workspace.build(keys | {"system": ["git"]}, status=4).stderr
+        assert (workspace.locked, snapshot(workspace.output)) == earlier
+        signers[0].sign(write_suite(archive, packages))
+        assert workspace.build(keys | {"system": ["git"]}).json["image"] == upgraded
 
 
 def test_security_updates_come_from_the_archive_beside(workspace, archive):

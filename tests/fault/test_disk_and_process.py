@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 from support.images import ImageProject, Output, noise, snapshot
-from support.server import Server, Stall
+from support.server import Cut, Redirect, Server, Stall, Status, WrongBytes
 
-DISK = 4
+DISK = NETWORK = 4
 KILLS = int(os.environ.get("ENVBUILD_KILLS", 20))  # a thorough run takes 200
 
 
@@ -60,9 +60,13 @@ class Upgrade:
         message = process.communicate(timeout=120)[1]
         return process.returncode, message
 
-    def whole_output(self):
+    def in_namespace(self, script):
+        command = ["unshare", "-Urm", "sh", "-c", script]
+        return subprocess.run(command, cwd=self.folder, env=self.project.envbuild.env, capture_output=True, text=True)
+
+    def whole_output(self, parent="builds"):
         assert self.lock.read_bytes() in (self.old_lock, self.new_lock)
-        output = Output(self.folder / "builds/out")
+        output = Output(self.folder / parent / "out")
         assert snapshot(output.rootfs) == self.trees[output.digest]
         assert all(output.blob(digest) for digest in output.layers)
         assert output.digest in (output.folder / "report.json").read_text()
@@ -125,13 +129,50 @@ def test_a_full_cache_disk(upgrade, namespaces, size):
     script = f"""mount -t tmpfs -o size={size} tmpfs cache || exit
                  {build}; echo $?; cp builds/out/image/index.json between.json
                  mount -o remount,size=200m cache && {build} >&2"""
-    env = upgrade.project.envbuild.env
-    done = subprocess.run(
-        ["unshare", "-Urm", "sh", "-c", script], cwd=upgrade.folder, env=env, capture_output=True, text=True
-    )
+    done = upgrade.in_namespace(script)
     assert (done.returncode, done.stdout) == (0, f"{DISK}\n") and "No space left on device" in done.stderr, done.stderr
     assert upgrade.old.digest in (upgrade.folder / "between.json").read_text()
     assert upgrade.whole_output() == upgrade.new.digest
+
+
+@pytest.mark.parametrize("room", ["size=$((used + 8))k", "size=$((used + 400))k", "size=$((used + 1500))k", "inodes"])
+def test_a_full_output_disk(upgrade, namespaces, room):
+    """The disk exists only in the namespace, so what it holds after each build is copied out."""
+    upgrade.reset()
+    build = shlex.join(map(str, upgrade.command))
+    room = room.replace("inodes", "nr_inodes=$((inodes + 20))")
+    script = f"""mount -t tmpfs -o size=200m,nr_inodes=100k tmpfs builds && cp -a old builds/out || exit
+                 used=$(df -k --output=used builds | tail -n 1) inodes=$(df --output=iused builds | tail -n 1)
+                 mount -o remount,{room} builds || exit
+                 {build}; echo $?; cp -a builds when-full
+                 mount -o remount,size=200m,nr_inodes=100k builds && {build} >&2 && cp -a builds with-room"""
+    done = upgrade.in_namespace(script)
+    assert (done.returncode, done.stdout) == (0, f"{DISK}\n") and "No space left on device" in done.stderr, done.stderr
+    assert f"'{upgrade.folder}/builds" in done.stderr
+    for copy, expected in ("when-full", upgrade.old), ("with-room", upgrade.new):
+        assert os.listdir(upgrade.folder / copy) == ["out"] and upgrade.whole_output(copy) == expected.digest
+
+
+@pytest.mark.parametrize(
+    "pattern, fault, cause",
+    [
+        ("*.whl", Cut(), "web-2.0"),
+        ("*.whl", Stall(), "stalled"),
+        ("*.whl", WrongBytes(), "wrong hash"),
+        ("*.whl", Status(429, {"Retry-After": "86400"}), "HTTP 429"),
+        ("/web/", Status(503), "HTTP 503"),
+        ("/web/", Redirect("/web/"), "loop"),
+    ],
+    ids=["cut", "stalled", "wrong", "429", "503", "loop"],
+)
+def test_a_failing_server(upgrade, pattern, fault, cause):
+    upgrade.reset()
+    upgrade.server.always(pattern, fault)
+    status, message = upgrade.run(**{"ENVBUILD_HTTP_TIMEOUT": "0.3"} if isinstance(fault, Stall) else {})
+    assert status == NETWORK and cause in message, message
+    assert upgrade.whole_output() == upgrade.old.digest
+    upgrade.server.heal()
+    upgrade.assert_next_run_succeeds()
 
 
 @pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM])

@@ -114,6 +114,7 @@ static void spellings_mean_the_same(void **state)
 		{ "Python: py311\nas_of: 2026-06-01", "python: 3.11\nas-of: 2026-06-01" },
 		{ "python: Python 3.12.x", "python: 3.12" },
 		{ "cuda: cu128", "cuda: 12.8" },
+		{ "cuda: 12.8.1", "cuda: '12.8.1'" },
 		{ "cuda: cu92", "cuda: 9.2" },
 		{ "cuda: CUDA 12.x", "cuda: 12" },
 		{ "nccl: v2.28.9-1+cuda13.0\ndriver: R580", "nccl: 2.28.9\ndriver: 580" },
@@ -155,6 +156,8 @@ static void gpus_are_read_as_tools_print_them(void **state)
 	assert_string_equal(normalised(&arena, "gpus: B300, A6000", no_assignments), clean);
 	assert_string_equal(normalised(&arena, "gpus: [b300, B300, a6000]", no_assignments), clean);
 	assert_string_equal(normalised(&arena, "gpus: [NVIDIA B300 SXM6 AC, NVIDIA RTX A6000]", no_assignments), clean);
+	assert_string_equal(normalised(&arena, "gpus: NVIDIA H100 80GB HBM3", no_assignments),
+			    normalised(&arena, GPUS, no_assignments));
 }
 
 static void mistakes_name_their_place_and_cause(void **state)
