@@ -7,7 +7,7 @@ import tarfile
 import pytest
 from support.debs import HOST_ARCH, Deb, ar_of
 from support.images import snapshot
-from support.untrusted import END, MIB, Watched, file, hard_link, header, repeated, symlink
+from support.untrusted import END, MIB, Watched, cap_memory, file, hard_link, header, repeated, symlink
 
 only_deb = pytest.mark.parametrize("installer", ["deb"], indirect=True)
 
@@ -98,3 +98,12 @@ def test_control_files_are_limited_together(installer):
     control = gzip.compress(file("control", Deb("evil").control(HOST_ARCH).encode()) + large + END, 1)
     deb = ar_of({"debian-binary": b"2.0\n", "control.tar.gz": control, "data.tar": END})
     assert "pass the limit of 64 files or 64 MiB" in installer.run(deb, 4).stderr
+
+
+@only_deb
+def test_an_image_of_too_many_paths(installer):
+    """Each entry implies 124 more folders."""
+    if not cap_memory(installer.envbuild):
+        pytest.skip("slow under a sanitizer, where there is no cap to test")
+    tar = b"".join(header(f"{number:x}" + "/d" * 124, tarfile.DIRTYPE) for number in range(16_100))
+    assert "more than the limit of 2000000 paths" in installer.refusal(tar + END)

@@ -1,13 +1,15 @@
 """A stranger's image, rootfs or bundle."""
 
+import json
 import os
 import struct
+import subprocess
 import tarfile
 import zipfile
 
 import pytest
-from support.elf import Library
-from support.trees import EXTENSION, SITE, Tree
+from support.elf import Library, Symbol
+from support.trees import EXTENSION, SITE, Tree, container
 from support.untrusted import END, MIB, Watched, cap_memory, file, header, repeated, symlink, write_layout
 
 
@@ -80,6 +82,47 @@ def test_an_image_archive_cannot_borrow_a_layout_of_the_host(envbuild, tmp_path,
 def test_a_bundle_past_a_limit(envbuild, tmp_path, tar, message):
     (tmp_path / "bug.tar").write_bytes(tar + END)
     assert message in refusal(envbuild, "reproduce", "bug.tar")
+
+
+def test_a_report_of_too_many_checks(envbuild, tmp_path):
+    checks = [{"name": str(number), "status": "passed"} for number in range(1001)]
+    with tarfile.open(envbuild.checkout / "tests/formats/1/bug.tar.gz") as kept:
+        members = {member.name: kept.extractfile(member).read() for member in kept}
+    members["report.json"] = json.dumps(json.loads(members["report.json"]) | {"checks": checks}).encode()
+    (tmp_path / "bug.tar").write_bytes(b"".join(file(*member) for member in members.items()) + END)
+    assert "limit of 1000 checks" in refusal(envbuild, "reproduce", "bug.tar", status=2)
+
+
+def findings_under_a_cap(tree):
+    done = tree.envbuild("verify", tree.root, "--static", "--gpu=H100", "-j2", status=None, **cap_memory(tree.envbuild))
+    return " ".join(done.stdout.split())
+
+
+@pytest.mark.parametrize(
+    "library, message",
+    [
+        (Library(needs=[f"lib{number}.so" for number in range(4097)]), "number of libraries"),
+        (Library(exports=[Symbol(f"f{number}", f"V{number}") for number in range(4097)]), "number of symbol versions"),
+    ],
+    ids=["libraries", "versions"],
+)
+def test_an_elf_file_past_a_limit_counts_as_damaged(envbuild, library, message):
+    tree = Tree(envbuild)
+    tree.package("ops", files={"ops/__init__.py": "from . import _C", f"ops/{EXTENSION}": bytes(library)})
+    report = findings_under_a_cap(tree)
+    assert "error: loader-refuses" in report and message in report
+
+
+def test_device_code_past_its_limit_counts_as_damaged(envbuild):
+    """Entries are unpacked only where some of an archive's code is for other GPUs."""
+    tree, code = Tree(envbuild), bytearray(container("sm_90") + container("sm_80"))
+    struct.pack_into("<I", code, 16 + 16, 8)  # the first entry's compressed size,
+    struct.pack_into("<QQQ", code, 16 + 40, 0x8011, 0, 2 << 30)  # its flags, with zstd's, and its unpacked size
+    (tree.scratch / "code.bin").write_bytes(code)
+    (tree.scratch / "a.s").write_text('.section __nv_relfatbin,"a"\n.incbin "code.bin"\n')
+    subprocess.run("as a.s -o a.o && ar rc libops.a a.o", shell=True, cwd=tree.scratch, check=True)
+    tree.package("ops", files={"ops/lib/libops.a": (tree.scratch / "libops.a").read_bytes()})
+    assert "claims more than 1073741824 bytes" in findings_under_a_cap(tree)
 
 
 def tree_with_ways_out(envbuild, outside):

@@ -138,6 +138,8 @@ int marker_parse(const struct marker **out, struct arena *arena, struct span tex
 {
 	struct parser parser = { arena, text };
 	*out = parse_chain(&parser, MARKER_OR);
+	if (parser.terms > MOST_TERMS)
+		return error_set(err, ERR_INPUT, "its marker has more than the limit of %d terms", MOST_TERMS);
 	if (!*out || span_trim(parser.rest).len)
 		return error_set(err, ERR_INPUT, "'" SPAN_FORMAT "' is not a marker such as python_version < '3.12'",
 				 SPAN_ARGS(span_trim(text)));

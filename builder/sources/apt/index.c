@@ -8,6 +8,7 @@ enum {
 	/* Debian's longest stanza has under 100 kB, and its whole index 60 MB. */
 	MAX_STANZA_SIZE = 8 << 20,
 	MAX_INDEX_SIZE = 512 << 20,
+	MAX_KEPT_SIZE = 128 << 20,
 };
 
 static const char *const kept_fields[] = {
@@ -51,6 +52,13 @@ static void condense_pending(struct buf *out, struct buf *pending, bool at_end)
 	buf_resize(pending, 0);
 }
 
+static int check_size(const char *subject, uint64_t size, int limit, struct error *err)
+{
+	if (size > (uint64_t)limit)
+		return error_set(err, ERR_INTEGRITY, "%s larger than the limit of %d MiB", subject, limit >> 20);
+	return 0;
+}
+
 int deb_index_condense(struct buf *out, struct archive_reader *packages, struct error *err)
 {
 	AUTO(buf) struct buf pending = BUF_INIT;
@@ -63,9 +71,10 @@ int deb_index_condense(struct buf *out, struct archive_reader *packages, struct 
 		total += got;
 		buf_resize(&pending, pending.len + got);
 		condense_pending(out, &pending, got == 0);
-		if (pending.len > MAX_STANZA_SIZE || total > MAX_INDEX_SIZE)
-			return error_set(err, ERR_INTEGRITY, "it is over %d MB, or has a stanza of over %d MB",
-					 MAX_INDEX_SIZE >> 20, MAX_STANZA_SIZE >> 20);
+		if (check_size("it is", total, MAX_INDEX_SIZE, err) < 0 ||
+		    check_size("a stanza is", pending.len, MAX_STANZA_SIZE, err) < 0 ||
+		    check_size("its names, versions and relations are", out->len, MAX_KEPT_SIZE, err) < 0)
+			return -1;
 	} while (got);
 	return 0;
 }

@@ -63,6 +63,7 @@ static json_t *take_string(struct span *rest, enum value_type type, uint64_t len
 struct unpacking {
 	struct span rest;
 	size_t values;
+	bool too_deep;
 };
 
 static json_t *take_value(struct unpacking *unpacking, int depth);
@@ -92,7 +93,9 @@ static json_t *take_value(struct unpacking *unpacking, int depth)
 {
 	enum value_type type;
 	uint64_t number;
-	if (depth > MAX_DEPTH || ++unpacking->values > JSON_MAX_VALUES || !take_head(&type, &number, &unpacking->rest))
+	unpacking->too_deep = depth > MAX_DEPTH;
+	if (unpacking->too_deep || ++unpacking->values > JSON_MAX_VALUES ||
+	    !take_head(&type, &number, &unpacking->rest))
 		return NULL;
 	switch (type) {
 	case TYPE_NULL:
@@ -118,6 +121,8 @@ int msgpack_parse(json_t **out, struct arena *arena, struct span bytes, struct e
 	json_t *value = take_value(&unpacking, 0);
 	if (unpacking.values > JSON_MAX_VALUES)
 		return error_set(err, ERR_INTEGRITY, "it has more than the limit of %d values", JSON_MAX_VALUES);
+	if (unpacking.too_deep)
+		return error_set(err, ERR_INTEGRITY, "it is nested deeper than the limit of %d levels", MAX_DEPTH);
 	if (!value)
 		return error_set(err, ERR_INTEGRITY, "it is not valid MessagePack");
 	*out = json_keep(arena, value);

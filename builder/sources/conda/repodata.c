@@ -135,8 +135,10 @@ static int scan_file(struct scanner *scanner, const char *path, struct error *er
 		}
 		if (scanner->record.len > MAX_RECORD_BYTES && !scanner->in_packages)
 			buf_resize(&scanner->record, 0);
-		if (scanner->record.len > MAX_RECORD_BYTES || scanner->key.len > MAX_RECORD_BYTES ||
-		    scanner->chunks.len > MAX_INDEX_BYTES || scanner->depth < 0)
+		if (scanner->record.len > MAX_RECORD_BYTES || scanner->key.len > MAX_RECORD_BYTES)
+			return error_set(err, ERR_INTEGRITY, "a record is larger than the limit of %d MiB",
+					 MAX_RECORD_BYTES >> 20);
+		if (scanner->chunks.len > MAX_INDEX_BYTES || scanner->depth < 0)
 			return error_set(err, ERR_INTEGRITY, "it is malformed, or larger than any real index");
 	}
 	if (len < 0)

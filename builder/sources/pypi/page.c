@@ -7,11 +7,14 @@
 #include <ctype.h>
 
 enum { LONGEST_ENTITY = 10, LAST_CODE_POINT = 0x10ffff };
+/* The longest value is the list of versions, and this holds 100,000 of them. */
+enum { LARGEST_JSON_VALUE_MIB = 2 };
 
 struct page_reader {
 	struct project *project;
 	struct arena *arena, *scratch;
 	const char *base_url, *source;
+	bool value_too_large;
 };
 
 static const char *valid_hash(struct arena *arena, struct span hex)
@@ -78,11 +81,13 @@ static bool eat_punctuation(struct span *rest, const char *mark)
 	return span_eat(rest, mark);
 }
 
-/* NULL if it is malformed. */
-static json_t *take_json(struct span *rest)
+/* NULL if it is malformed, or so large that its tree could fill the memory. */
+static json_t *take_json(struct page_reader *reader, struct span *rest)
 {
 	json_error_t outcome;
-	json_t *value = json_loadb(rest->data, rest->len, JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, &outcome);
+	struct span window = span_slice(*rest, 0, LARGEST_JSON_VALUE_MIB << 20);
+	json_t *value = json_loadb(window.data, window.len, JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, &outcome);
+	reader->value_too_large |= !value && window.len < rest->len && (size_t)outcome.position == window.len;
 	*rest = span_slice(*rest, outcome.position, rest->len);
 	return value;
 }
@@ -94,7 +99,7 @@ static bool read_json_files(struct page_reader *reader, struct span *rest)
 	if (eat_punctuation(rest, "]"))
 		return true;
 	do {
-		AUTO(json) json_t *entry = take_json(rest);
+		AUTO(json) json_t *entry = take_json(reader, rest);
 		if (!entry)
 			return false;
 		add_json_file(reader, entry);
@@ -107,19 +112,22 @@ static int read_json(struct page_reader *reader, struct span rest, struct error 
 {
 	bool has_files = false, well_formed = eat_punctuation(&rest, "{");
 	do {
-		AUTO(json) json_t *key = take_json(&rest);
+		AUTO(json) json_t *key = take_json(reader, &rest);
 		well_formed = well_formed && json_is_string(key) && eat_punctuation(&rest, ":");
 		if (str_is(json_string_value(key), "files")) {
 			has_files = true;
 			well_formed = well_formed && read_json_files(reader, &rest);
 			continue;
 		}
-		AUTO(json) json_t *value = take_json(&rest);
+		AUTO(json) json_t *value = take_json(reader, &rest);
 		const char *format = json_get_str(value, "api-version");
 		if (format && !str_starts(format, "1."))
 			return error_set(err, ERR_INTEGRITY, "it is in format %s, and only 1.x is known", format);
 		well_formed = well_formed && value;
 	} while (well_formed && eat_punctuation(&rest, ","));
+	if (reader->value_too_large)
+		return error_set(err, ERR_INTEGRITY, "one of its values is larger than the limit of %d MiB",
+				 LARGEST_JSON_VALUE_MIB);
 	if (!well_formed || !eat_punctuation(&rest, "}"))
 		return error_set(err, ERR_INTEGRITY, "its JSON is damaged or cut short");
 	return has_files ? 0 : error_set(err, ERR_INTEGRITY, "it has no list of files");
