@@ -10,7 +10,7 @@ test-sanitize:
 	+@$(SUBMAKE) test-asan
 	+@$(SUBMAKE) test-tsan
 
-# The verifier is static, which a sanitized program cannot be, so it is taken from the plain build.
+# The verifier is static, which a sanitized program cannot be, so the one for images is taken from the plain build.
 test-asan test-tsan: test-%:
 	@sh scripts/setup.sh $(TOOLS) build test
 	+@$(SUBMAKE) $(BUILD)/envbuild-verify
@@ -18,7 +18,12 @@ test-asan test-tsan: test-%:
 	+@$(SUBMAKE) BUILD=$(BUILD)/$* PLAIN_BUILD=$(BUILD) -o $(BUILD)/$*/envbuild-verify WERROR= \
 		CFLAGS='-O1 -g1 $(SANITIZE_$*)' TESTS='$(or $(TESTS),$(TESTS_$*))' sanitized-suite
 
-sanitized-suite: test-programs
+# Dynamic, and so sanitized. tests/live starts this one where it exists.
+$(BUILD)/tests/envbuild-verify: $(call objects,verify/main.c $(VERIFY)) $(BUILD)/libcommon.a
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--gc-sections $^ $(VERIFY_LIBS) -o $@
+
+sanitized-suite: test-programs $(BUILD)/tests/envbuild-verify
 	$(PYTEST) -n auto --dist loadfile $(TESTS)
 
 ifdef PLAIN_BUILD

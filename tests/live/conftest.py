@@ -9,7 +9,8 @@ def standins(tmp_path_factory):
 
 @pytest.fixture
 def venv(envbuild, tmp_path, standins):
-    return Venv(tmp_path, envbuild.build / "envbuild-verify", standins)
+    sanitized = envbuild.build / "tests/envbuild-verify"
+    return Venv(tmp_path, sanitized if sanitized.exists() else envbuild.build / "envbuild-verify", standins)
 
 
 @pytest.fixture

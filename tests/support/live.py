@@ -158,6 +158,7 @@ class Venv:
 def finish(verifier, status, request=None):
     """The report, or None from a verifier that printed none."""
     output, errors = verifier.communicate(request, timeout=300)
+    assert "Sanitizer" not in errors and "runtime error:" not in errors, errors
     assert verifier.returncode == status, f"exit {verifier.returncode}\n{output}\n{errors}"
     return Report(json.loads(output)) if output else None
 
