@@ -21,6 +21,8 @@ static int fail(const struct toml_reader *reader, const char *problem)
 		line += *at == '\n';
 		column = *at == '\n' ? 1 : column + 1;
 	}
+	if (span_starts(reader->rest, "\u00a0"))
+		problem = "this is a no-break space; type a plain one";
 	return error_set(reader->err, ERR_INPUT, "%s:%d:%d: invalid TOML: %s", reader->origin, line, column, problem);
 }
 

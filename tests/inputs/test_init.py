@@ -215,3 +215,8 @@ def test_a_venv_is_pinned(envbuild, tmp_path):
     assert manifest["python"] == "{}.{}".format(*sys.version_info)
     assert (manifest["framework"], manifest["cuda"]) == ("torch==2.9.1", "12.8")
     assert manifest["packages"] == [f"ours @ {ours}", "typing-extensions==4.0"]
+
+
+def test_an_empty_requirements_file_is_pointed_out(envbuild, tmp_path):
+    (tmp_path / "requirements.txt").write_text("\n")
+    assert "'requirements.txt' is empty" in envbuild("init", "--from", "requirements.txt").stderr

@@ -49,6 +49,7 @@ static void mistakes_name_their_place(void **state)
 	assert_refused("a = 1\na.b = 2", "t:2:3: invalid TOML: 'a' is not a table");
 	assert_refused("a = \"open\nb = 1", "t:1:10: invalid TOML: the string is not closed");
 	assert_refused("a = torch", "t:1:10: invalid TOML: expected a value; text needs quotes");
+	assert_refused("a =\u00a01", "t:1:4: invalid TOML: this is a no-break space; type a plain one");
 	assert_refused("a = [1 2]", "t:1:8: invalid TOML: expected ',' or ']'");
 	assert_refused("a = 1 b = 2", "t:1:7: invalid TOML: expected the end of the line");
 

@@ -18,7 +18,7 @@ INPUTS = {
     "manifest size": ({"m.yaml": "#" * 5 * MIB}, "limit of 4 MiB"),
     "requirements": ({"m.yaml": NAMING + "r.txt", "r.txt": "web\n" * 20_001}, "limit of 20000"),
     "includes": (
-        {"m.yaml": NAMING + "0", **{str(level): f"-r {level + 1}\n" * 10 for level in range(10)}, "10": ""},
+        {"m.yaml": NAMING + "0", **{str(level): f"-r {level + 1}\n" * 10 for level in range(10)}, "10": "#"},
         "more than 1000 files",
     ),
     "TOML nesting": ({"m.yaml": NAMING + "pylock.toml", "pylock.toml": "a = " + "[" * 100_000}, "nested too deeply"),

@@ -214,6 +214,8 @@ static int read_file(struct requirements_file *file)
 		return -1;
 	text = text_plain_spaces(file->arena, text);
 	const char *shown = path_relative(file->arena, path_absolute(file->arena, NULL, "."), file->path);
+	if (!span_trim(text).len)
+		log_warning("the requirements file '%s' is empty", str_starts(shown, "../") ? file->path : shown);
 	for (int number = 1; text.len;) {
 		AUTO(buf) struct buf line = BUF_INIT;
 		file->place = arena_printf(file->arena, "%s:%d", str_starts(shown, "../") ? file->path : shown, number);
