@@ -71,6 +71,7 @@ def test_every_kind_refuses(installer, tar, message):
         (symlink("door", "/usr/.wh.lib") + file("door/file"), "deletes a file of a lower layer"),
         (header("bomb", size=100 << 30), "more than the limit of 64 GiB"),
         (file("n" * 5000), "longer than the limit of 4095 bytes"),
+        (file(("n" * 200 + "/") * 11 + "file"), "is too long"),
         (b"".join(symlink(f"{n}", f"{n + 1}/" + "d/" * 1000) for n in range(39)) + file("0/file"), "too deeply"),
     ],
     ids=[
@@ -79,6 +80,7 @@ def test_every_kind_refuses(installer, tar, message):
         "whiteout through a symlink",
         "size",
         "name",
+        "path",
         "depth through symlinks",
     ],
 )
@@ -93,8 +95,9 @@ def test_entries_that_are_passed_over_count_too(installer):
 
 
 @only_deb
-def test_control_files_are_limited_together(installer):
-    large = b"".join(file(name, bytes(33 * MIB)) for name in ("shlibs", "symbols"))
+@pytest.mark.parametrize("count, size", [(2, 33 * MIB), (65, 0)])
+def test_control_files_are_limited_together(installer, count, size):
+    large = b"".join(file(f"script{number}", bytes(size)) for number in range(count))
     control = gzip.compress(file("control", Deb("evil").control(HOST_ARCH).encode()) + large + END, 1)
     deb = ar_of({"debian-binary": b"2.0\n", "control.tar.gz": control, "data.tar": END})
     assert "pass the limit of 64 files or 64 MiB" in installer.run(deb, 4).stderr

@@ -9,6 +9,7 @@ import zipfile
 
 import pytest
 from support.elf import Library, Symbol
+from support.project import Project
 from support.trees import EXTENSION, SITE, Tree, container
 from support.untrusted import END, MIB, Watched, cap_memory, file, header, repeated, symlink, write_layout
 
@@ -49,6 +50,18 @@ def test_an_archive_of_too_many_entries(envbuild, tmp_path):
 def test_an_image_with_a_huge_index(envbuild, tmp_path, index, status, message):
     (write_layout(tmp_path / "image") / "index.json").write_text(index)
     assert message in refusal(envbuild, "verify", "image", status=status)
+
+
+def test_an_image_gets_no_device_and_no_absolute_path(envbuild, runnable_base, namespaces, tmp_path, outside):
+    project = Project(envbuild, runnable_base)
+    project.build("--no-verify")
+    envbuild("export", project.output, "--format=rootfs", "-o", "rootfs.tar")
+    devices = [header(f"top/device{kind}", kind) for kind in (tarfile.CHRTYPE, tarfile.BLKTYPE, tarfile.FIFOTYPE)]
+    layer = b"".join(devices) + file("top/su", mode=0o6755) + file("/top/absolute") + file(f"{outside}/secret") + END
+    write_layout(tmp_path / "image", (tmp_path / "rootfs.tar").read_bytes(), layer)
+    with Watched(outside):
+        listed = envbuild("run", "image", "--", "/bin/sh", "-c", "stat -c '%n %a' /top/*").stdout
+    assert listed == "/top/absolute 644\n/top/su 755\n"
 
 
 def test_a_zip_entry_cannot_outgrow_its_stated_size(envbuild, tmp_path):

@@ -94,6 +94,16 @@ def test_text_from_an_index_forges_no_line(project):
     assert_forges_no_line(project.envbuild(project.manifest, "--no-verify"))
 
 
+def test_the_summary_of_a_bundle_keeps_names_in_code(envbuild, tmp_path):
+    tree = Tree(envbuild)
+    library = extension(needs=["lib\n```\n<img>@all `.so"])
+    tree.package("ops", files={"ops/__init__.py": "from . import _C", f"ops/{EXTENSION}": library})
+    envbuild("capture", tree.root, "--static", "--offline", "-o", "bug.tar")
+    summary = (tmp_path / "bug.md").read_text()
+    without_blocks = re.sub(r"^(`{3,})\n.*?^ {0,3}\1`* *$", "", summary, flags=re.DOTALL | re.MULTILINE)
+    assert "<img>" in summary and "<img>" not in re.sub("`[^`\n]*`", "", without_blocks)
+
+
 def test_json_holds_no_raw_controls(envbuild):
     tree = Tree(envbuild)
     library = extension(needs=[f"lib{TERMINAL}é.so"])
