@@ -14,6 +14,11 @@ struct download {
 	bool local;
 };
 
+const char *store_url_key(struct arena *arena, const char *url)
+{
+	return arena_printf(arena, "%s" SPAN_FORMAT, url_for_message(arena, url), SPAN_ARGS(url_split(url).query));
+}
+
 int store_refuse_offline(const char *url, struct error *err)
 {
 	AUTO(arena) struct arena arena = ARENA_INIT;
@@ -73,7 +78,7 @@ static int download_unknown(struct blob *out, const struct download *download, s
 		return -1;
 	int result = complete(out, download, &file, err);
 	if (result == 0 && !download->local)
-		store_remember(download->store, LAST_DOWNLOAD, url_without_credentials(download->arena, download->url),
+		store_remember(download->store, LAST_DOWNLOAD, store_url_key(download->arena, download->url),
 			       span_of(out->sha256));
 	return result;
 }
@@ -91,7 +96,7 @@ int store_download(struct blob *out, struct arena *arena, const struct store *st
 	if (!store->offline || download.local)
 		return sha256 ? download_by_hash(out, &download, err) : download_unknown(out, &download, err);
 	struct span last;
-	if (!sha256 && store_recall(&last, arena, store, LAST_DOWNLOAD, url_without_credentials(arena, url)) &&
+	if (!sha256 && store_recall(&last, arena, store, LAST_DOWNLOAD, store_url_key(arena, url)) &&
 	    store_find(out, arena, store, last.data))
 		return 0;
 	return store_refuse_offline(url, err);

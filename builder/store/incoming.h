@@ -28,5 +28,8 @@ MUST_CHECK int incoming_commit(struct blob *out, struct arena *arena, const stru
 			       const char *sha256, const char *name, struct error *err);
 void incoming_cleanup(struct incoming *file);
 
+/* What is kept of a URL is kept under this. It has the whole query, which may pick the file; only its hash is stored.
+ */
+const char *store_url_key(struct arena *arena, const char *url);
 /* Fails, as a request for `url` must when the store is offline. */
 int store_refuse_offline(const char *url, struct error *err);

@@ -167,9 +167,9 @@ static int local_page(struct page *out, const struct page_request *request, cons
 int store_page(struct page *out, struct arena *arena, const struct store *store, const char *url, const char *accept,
 	       struct error *err)
 {
-	const char *public_url = url_without_credentials(arena, url);
 	struct page_request request = { arena, store, url, accept,
-					arena_printf(arena, "%s\n%s", accept ? accept : "", public_url) };
+					arena_printf(arena, "%s\n%s", accept ? accept : "",
+						     store_url_key(arena, url)) };
 	*out = (struct page){ .type = "", .body = span_of("") };
 	const char *path = url_to_path(arena, url);
 	if (path)
@@ -179,6 +179,6 @@ int store_page(struct page *out, struct arena *arena, const struct store *store,
 	if (!store->offline)
 		return fetch_page(out, &request, kept, err);
 	const char *moved = json_get_str(kept, "moved");
-	out->url = moved ? moved : public_url;
+	out->url = moved ? moved : url_without_credentials(arena, url);
 	return kept ? page_from_record(out, &request, kept, err) : store_refuse_offline(url, err);
 }

@@ -96,6 +96,18 @@ def test_a_manifest_with_a_token_is_not_copied_into_the_image(project, server, i
     assert project.path("/app/simple").is_dir() and files_holding(project, "hunter") == ["./app.yaml"]
 
 
+def test_offline_a_url_is_not_answered_by_one_with_another_query(project, server, index):
+    def resolve(query, *flags, **expected):
+        project.lock.unlink(missing_ok=True)
+        return project.given(packages=[f"big @ {server.url}/big/{index.wheel.name}?{query}"]).resolve(
+            *flags, **expected
+        )
+
+    resolve("id=1")
+    resolve("id=1", "--offline")
+    assert "not in the cache" in resolve("id=2", "--offline", status=4).stderr
+
+
 def test_a_malformed_requirement_keeps_its_token(project, server):
     errors = project.given(packages=[f"big @ {server.url}/big.whl?token=hunter2 ; nonsense"]).resolve(status=2).stderr
     assert "nonsense" in errors and "hunter" not in errors
