@@ -5,6 +5,7 @@
 #include "common/json.h"
 #include "common/path.h"
 #include "common/url.h"
+#include <inttypes.h>
 
 #define PAGES "pages"
 #define MAX_PAGE_SIZE (UINT64_C(2) << 30)
@@ -158,7 +159,12 @@ static int local_page(struct page *out, const struct page_request *request, cons
 	out->type = str_ends(file, ".html") ? "text/html" : str_ends(file, ".json") ? "application/json" : "";
 	out->path = file;
 	struct digest digest;
-	if (file_map(&out->body, arena, file, err) < 0 || digest_of_file(&digest, file, err) < 0)
+	if (file_map(&out->body, arena, file, err) < 0)
+		return -1;
+	if (out->body.len > MAX_PAGE_SIZE)
+		return error_set(err, ERR_INTEGRITY, "'%s' is larger than the limit of %" PRIu64 " bytes", file,
+				 MAX_PAGE_SIZE);
+	if (digest_of_file(&digest, file, err) < 0)
 		return -1;
 	out->sha256 = arena_str(arena, digest.hex);
 	return 0;

@@ -15,13 +15,21 @@ bool exchange_range_is_complete(const struct exchange *exchange)
 	return exchange->request->range_len && exchange->delivered == exchange->request->range_len;
 }
 
-static int deliver(struct exchange *exchange, struct span bytes)
+static int check_room(struct exchange *exchange, uint64_t more)
 {
 	const struct http_request *request = exchange->request;
 	uint64_t limit = request->max_size ? request->max_size : request->sink ? UINT64_MAX : DEFAULT_MAX_SIZE;
-	if (bytes.len > limit - exchange->delivered)
+	if (more > limit - exchange->delivered)
 		return error_set(exchange->err, ERR_INTEGRITY, "'%s' is larger than the %" PRIu64 " bytes expected",
 				 exchange_shown_url(exchange), request->range_start + limit);
+	return 0;
+}
+
+static int deliver(struct exchange *exchange, struct span bytes)
+{
+	const struct http_request *request = exchange->request;
+	if (check_room(exchange, bytes.len) < 0)
+		return -1;
 	if (!request->sink)
 		buf_add_span(&exchange->body, bytes);
 	else if (request->sink(request->context, bytes.data, bytes.len, exchange->err) < 0)
@@ -59,7 +67,10 @@ int exchange_begin_body(struct exchange *exchange)
 	if (!pairs_get(&response->headers, "content-encoding"))
 		span_to_u64(span_of(pairs_get(&response->headers, "content-length")), &response->total_size);
 	exchange->attempt.satisfied = exchange->attempt.ranged && exchange->request->range_only;
-	return 0;
+	if (exchange->attempt.satisfied || exchange->request->range_len ||
+	    response->total_size < exchange_next_wanted(exchange))
+		return 0;
+	return check_room(exchange, response->total_size - exchange_next_wanted(exchange));
 }
 
 int exchange_take_wanted_part(struct exchange *exchange, struct span bytes)

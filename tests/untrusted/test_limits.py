@@ -6,6 +6,7 @@ import struct
 import pytest
 from support.conda import SUBDIR, Channel, zstd
 from support.debs import HOST_ARCH, Deb, write_tiny_base
+from support.server import Server
 from support.sourced import SourcedProject
 from support.untrusted import MIB, cap_memory
 from support.wheels import Index
@@ -90,6 +91,15 @@ def test_a_huge_debian_index(envbuild, tmp_path, field, message):
     fields = (suite / "Release").read_text().partition("SHA256:")[0]
     (suite / "Release").write_text(f"{fields}SHA256:\n {hashlib.sha256(bomb).hexdigest()} {len(bomb)} {name}\n")
     assert message in refusal(SourcedProject(envbuild, base).given())
+
+
+def test_a_huge_index_page(envbuild, tiny_base, tmp_path):
+    (tmp_path / "simple/web").mkdir(parents=True)
+    write_sparse(tmp_path / "simple/web/index.html", 3 << 30)
+    with Server(tmp_path / "simple") as server:
+        for url in server.url, (tmp_path / "simple").as_uri():
+            assert "2147483648 bytes" in refusal(SourcedProject(envbuild, tiny_base, pypi=url).given(packages=["web"]))
+    assert server.sent() < 100 * MIB
 
 
 @pytest.mark.parametrize("start", ['{"meta": [', '{"files": [['])
