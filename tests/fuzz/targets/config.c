@@ -1,4 +1,5 @@
 /* What other tools keep on a machine: the settings of pip, uv, conda and apt, accounts, CDI files and logs. */
+#include "builder/sources/locations/apt_conf.h"
 #include "builder/sources/locations/clients.h"
 #include "images/runner/account.h"
 #include "images/runner/host_driver.h"
@@ -54,6 +55,22 @@ static void read_apt_sources(struct arena *arena, const char *name, struct span 
 	use_locations(arena, &locations);
 }
 
+static void read_apt_options(struct arena *arena, const char *name, struct span content)
+{
+	struct pairs options = { 0 };
+	apt_conf_parse(&options, arena, content);
+	vec_each (option, &options)
+		fuzz_touch_text(option->value);
+}
+
+static void read_netrc(struct arena *arena, const char *name, struct span content)
+{
+	struct netrc netrc = { 0 };
+	netrc_parse(&netrc, arena, content);
+	vec_each (entry, &netrc)
+		fuzz_touch_text(entry->password);
+}
+
 static void read_os_release(struct arena *arena, const char *name, struct span content)
 {
 	struct locations locations = { 0 };
@@ -107,6 +124,8 @@ void fuzz_config(struct arena *arena, struct span input)
 		{ ".condarc", read_client_settings },
 		{ "sources.list", read_apt_sources },
 		{ "sources.list.d/debian.sources", read_apt_sources },
+		{ "apt.conf", read_apt_options },
+		{ ".netrc", read_netrc },
 		{ "os-release", read_os_release },
 		{ "passwd", read_accounts },
 		{ "etc/cdi/nvidia.yaml", read_cdi },
