@@ -23,6 +23,11 @@ int command_check_options(struct check_options *out, const struct invocation *in
 int command_open_manifest(struct builder *out, const struct invocation *invocation, const char *path, struct error *err)
 {
 	struct arena *arena = invocation->arena;
+	const char *locked = lock_manifest_beside(arena, path);
+	if (locked) {
+		error_set(err, ERR_INPUT, "'%s' is a lock, not a manifest", path);
+		return error_hint(err, "name '%s'; with --locked it builds exactly this lock", locked);
+	}
 	struct manifest *manifest = arena_new(arena, struct manifest);
 	struct strlist assignments = option_values(arena, &invocation->arguments, "set");
 	if (manifest_load(manifest, arena, path, &assignments, err) < 0)

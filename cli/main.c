@@ -60,9 +60,20 @@ static int refuse_command(struct arena *arena, const char *word, struct error *e
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		strlist_add(arena, &names, commands[i]->name);
 	const char *closest = strlist_closest(&names, word);
+	const char *manifest = arena_printf(arena, "%s.yaml", word);
+	if (file_is_regular(manifest))
+		closest = manifest;
 	error_set(err, ERR_INPUT, "'%s' is neither a command nor a manifest", word);
 	return closest ? error_hint(err, "did you mean '%s'?", closest)
 		       : error_hint(err, "'envbuild --help' lists the commands");
+}
+
+#define SEPARATOR_HINT "a command to run goes after '--'"
+
+static bool lacks_separator(const struct command *command, const struct arguments *arguments)
+{
+	return command->takes_command && command->max_operands >= 0 && !arguments->command.len &&
+	       (int)arguments->operands.len > command->max_operands;
 }
 
 static int check_operands(const struct command *command, const struct arguments *arguments, struct error *err)
@@ -76,6 +87,8 @@ static int check_operands(const struct command *command, const struct arguments 
 		error_set(err, ERR_INPUT, "'%s' takes no command after '--'", command->name);
 	else
 		return 0;
+	if (lacks_separator(command, arguments))
+		return error_hint(err, SEPARATOR_HINT);
 	return error_hint(err, "usage: envbuild %s %s", command->name, command->usage ? command->usage : "");
 }
 
@@ -110,7 +123,7 @@ static int dispatch(struct arena *arena, int argc, char **argv, struct error *er
 						     NULL };
 	struct invocation invocation = { .arena = arena };
 	if (options_parse(&invocation.arguments, arena, tables, argc, argv, err) < 0)
-		return -1;
+		return lacks_separator(command, &invocation.arguments) ? error_hint(err, SEPARATOR_HINT) : -1;
 	if (option_given(&invocation.arguments, "version")) {
 		puts("envbuild " ENVBUILD_VERSION);
 		return 0;

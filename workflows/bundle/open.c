@@ -42,7 +42,7 @@ static int unpack(const char *path, const char *dir, struct error *err)
 {
 	AUTO(archive) struct archive_reader *reader = NULL;
 	if (archive_open(&reader, path, err) < 0)
-		return -1;
+		return error_set(err, ERR_INPUT, "it is no tar archive, so 'envbuild capture' did not make it");
 	uint64_t room = (uint64_t)BUNDLE_MAX_MEGABYTES * MEGABYTE;
 	struct archive_item item;
 	int result;
@@ -165,6 +165,8 @@ int bundle_open(struct bundle *out, struct arena *arena, const char *path, struc
 	*out = (struct bundle){ .report.arena = arena };
 	if (!file_is_regular(path))
 		return error_set(err, ERR_INPUT, "there is no file '%s'", path);
+	if (access(path, R_OK) < 0)
+		return error_sys(err, ERR_INPUT, "cannot read '%s'", path);
 	if (dir_make_temporary(&out->dir, arena, NULL, err) < 0)
 		return -1;
 	out->dir = path_absolute(arena, NULL, out->dir);
