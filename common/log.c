@@ -34,9 +34,14 @@ void log_set_quiet(bool quiet)
 	console.quiet = quiet;
 }
 
+int log_terminal_columns(int fd)
+{
+	struct winsize size;
+	return ioctl(fd, TIOCGWINSZ, &size) < 0 ? 0 : size.ws_col;
+}
+
 bool log_wants_colour(int fd)
 {
-
 	return isatty(fd) && !str_unless_empty(getenv("NO_COLOR")) && !str_is(getenv("TERM"), "dumb");
 }
 
@@ -55,10 +60,10 @@ const char *format_size(struct arena *arena, uint64_t bytes)
 /* The terminal's width, or 0 where bars cannot be drawn. */
 static int bar_columns(void)
 {
-	struct winsize size;
-	if (str_is(getenv("TERM"), "dumb") || ioctl(STDERR_FILENO, TIOCGWINSZ, &size) < 0)
+	if (str_is(getenv("TERM"), "dumb") || !isatty(STDERR_FILENO))
 		return 0;
-	return !size.ws_col ? 80 : size.ws_col < NARROWEST_TERMINAL ? 0 : size.ws_col;
+	int columns = log_terminal_columns(STDERR_FILENO);
+	return !columns ? 80 : columns < NARROWEST_TERMINAL ? 0 : columns;
 }
 
 static const char *progress_amount(struct arena *arena, const struct progress *progress)

@@ -69,7 +69,7 @@ static void print_findings(const struct report *report, const char *target, size
 	vec_each (finding, &report->findings) {
 		if (text.len > 0)
 			buf_add_char(&text, '\n');
-		finding_write_text(&text, finding, log_wants_colour(STDOUT_FILENO));
+		finding_write_text(&text, finding, TEXT_FOR_STDOUT);
 	}
 	fputs(buf_str(&text), stdout);
 	if (report->findings.len == 0)

@@ -1,4 +1,4 @@
-"""Progress as a terminal shows it."""
+"""Progress and reports as a terminal shows them."""
 
 import os
 import pty
@@ -14,13 +14,14 @@ import pytest
 from support.server import Trickle
 
 ERASE = re.compile(r"\x1b\[(\d+)A\x1b\[J")
+COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 class Terminal:
-    def __init__(self, project, columns):
+    def __init__(self, project, columns, *arguments):
         self.fd, theirs = pty.openpty()
         termios.tcsetwinsize(theirs, (24, columns))
-        command = [project.envbuild.binary, "build", project.manifest, "--no-verify"]
+        command = [project.envbuild.binary, *(arguments or ("build", project.manifest, "--no-verify"))]
         self.process = subprocess.Popen(
             command, env=project.envbuild.env, cwd=project.envbuild.directory, stdout=theirs, stderr=theirs
         )
@@ -73,3 +74,12 @@ def test_a_bar_fits_the_terminal_and_is_erased(project, server, index, columns, 
         assert terminal.process.wait() == 0
     (left,) = [line for line in terminal.screen() if "large-1.0" in line]
     assert re.fullmatch(r"  large-1.0-py3-none-any.whl: 12.0 MB in [\d.]+ s", left)
+
+
+def test_a_finding_is_wrapped_to_a_narrow_terminal(project, tmp_path):
+    (tmp_path / "log").write_text("CUDA error: no kernel image is available for execution on the device\n")
+    with Terminal(project, 60, "explain", tmp_path / "log") as terminal:
+        terminal.read()
+    # A `command` stays whole, so that it can be pasted.
+    prose = [COLOUR.sub("", line) for line in terminal.screen() if "`" not in line]
+    assert 50 < max(map(len, prose)) <= 60

@@ -29,7 +29,7 @@ static void add_findings(struct buf *out, const struct report *report, const cha
 		if (!belongs || (finding->severity == SEVERITY_ERROR) != errors)
 			continue;
 		first = first ? first : finding;
-		finding_write_text(&text, finding, false);
+		finding_write_text(&text, finding, TEXT_FOR_FILE);
 	}
 	if (!first)
 		return;

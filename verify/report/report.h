@@ -69,9 +69,11 @@ size_t report_count(const struct report *report, enum severity severity);
 json_t *findings_to_json(const struct findings *findings);
 json_t *report_to_json(const struct report *report);
 MUST_CHECK int report_from_json(struct report *out, struct arena *arena, const json_t *json, struct error *err);
+/* Text for stdout takes the colours and the width of its terminal. */
+enum text_use { TEXT_FOR_FILE, TEXT_FOR_STDOUT };
 /* In full. The report's text shortens warnings and notes so that it fits on a screen. */
-void finding_write_text(struct buf *out, const struct finding *finding, bool colour);
-void report_write_text(struct buf *out, const struct report *report, bool colour);
+void finding_write_text(struct buf *out, const struct finding *finding, enum text_use use);
+void report_write_text(struct buf *out, const struct report *report, enum text_use use);
 /* On stdout, as JSON or as text. */
 void report_print(const struct report *report, bool as_json);
 void report_write_junit(struct buf *out, const struct report *report);

@@ -6,7 +6,7 @@
 #include "verify/report/report.h"
 #include <stdio.h>
 
-enum { WIDTH = 100, MARGIN = 2, LABEL_WIDTH = 9 };
+enum { NARROWEST = 40, WIDEST = 100, MARGIN = 2, LABEL_WIDTH = 9 };
 enum { SHOWN_SYMBOLS = 3, SHOWN_FILES = 2, LONGEST_SYMBOL = 240 };
 enum { SHOWN_WARNINGS = 5, SHOWN_NOTES = 3, SHOWN_NOTES_AFTER_MANY_WARNINGS = 1 };
 
@@ -21,7 +21,17 @@ struct page {
 	struct buf *out;
 	struct arena *arena;
 	bool colour;
+	size_t width;
 };
+
+static struct page page_for(struct buf *out, struct arena *arena, enum text_use use)
+{
+	if (use == TEXT_FOR_FILE)
+		return (struct page){ out, arena, false, WIDEST };
+	int columns = log_terminal_columns(STDOUT_FILENO);
+	return (struct page){ out, arena, log_wants_colour(STDOUT_FILENO),
+			      columns >= NARROWEST && columns < WIDEST ? columns : WIDEST };
+}
 
 static void add_styled(const struct page *page, const char *style, const char *text)
 {
@@ -58,7 +68,7 @@ static void add_wrapped(const struct page *page, int indent, const char *text)
 			buf_printf(page->out, "\n%*s%s", indent, "", bar);
 		while (line.len > 0) {
 			struct span word = take_word(&line);
-			if (column > start && column + word.len > WIDTH) {
+			if (column > start && column + word.len > page->width) {
 				buf_printf(page->out, "\n%*s%s", indent, "", bar);
 				column = start;
 				word = span_trim(word);
@@ -147,10 +157,11 @@ static void add_finding(const struct page *page, const struct finding *finding)
 	add_advice(page, finding);
 }
 
-void finding_write_text(struct buf *out, const struct finding *finding, bool colour)
+void finding_write_text(struct buf *out, const struct finding *finding, enum text_use use)
 {
 	AUTO(arena) struct arena arena = ARENA_INIT;
-	add_finding(&(struct page){ out, &arena, colour }, finding);
+	const struct page page = page_for(out, &arena, use);
+	add_finding(&page, finding);
 }
 
 static void add_lesser_findings(const struct page *page, const struct report *report, enum severity severity,
@@ -241,10 +252,10 @@ static void add_verdict(const struct page *page, const struct report *report)
 		   verdict == VERDICT_PARTIAL ? "; not everything could be run here" : "");
 }
 
-void report_write_text(struct buf *out, const struct report *report, bool colour)
+void report_write_text(struct buf *out, const struct report *report, enum text_use use)
 {
 	AUTO(arena) struct arena arena = ARENA_INIT;
-	const struct page page = { out, &arena, colour };
+	const struct page page = page_for(out, &arena, use);
 	vec_each (finding, &report->findings) {
 		if (finding->severity != SEVERITY_ERROR)
 			continue;
@@ -272,6 +283,6 @@ void report_print(const struct report *report, bool as_json)
 		return;
 	}
 	AUTO(buf) struct buf text = BUF_INIT;
-	report_write_text(&text, report, log_wants_colour(STDOUT_FILENO));
+	report_write_text(&text, report, TEXT_FOR_STDOUT);
 	fputs(buf_str(&text), stdout);
 }

@@ -59,7 +59,7 @@ void bundle_write_summary(struct buf *out, const struct bundle *bundle)
 {
 	AUTO(arena) struct arena arena = ARENA_INIT;
 	AUTO(buf) struct buf report = BUF_INIT;
-	report_write_text(&report, &bundle->report, false);
+	report_write_text(&report, &bundle->report, TEXT_FOR_FILE);
 	struct strlist packed = { 0 };
 	vec_each (file, &bundle->packed)
 		strlist_add(&arena, &packed, arena_printf(&arena, "%s: %s", file->key, file->value));

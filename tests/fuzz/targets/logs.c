@@ -8,7 +8,7 @@ void fuzz_logs(struct arena *arena, struct span input)
 	struct explanation explanation;
 	explain_log(&explanation, arena, input);
 	vec_each (finding, &explanation.report.findings)
-		finding_write_text(&text, finding, false);
+		finding_write_text(&text, finding, TEXT_FOR_FILE);
 	json_keep(arena, findings_to_json(&explanation.report.findings));
 	FUZZ_REQUIRE(!strchr(buf_str(&text), '\033'));
 }

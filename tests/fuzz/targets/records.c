@@ -29,7 +29,7 @@ static void read_report(struct arena *arena, const json_t *json)
 	if (report_from_json(&report, arena, json, &err) < 0)
 		return;
 	AUTO(buf) struct buf text = BUF_INIT;
-	report_write_text(&text, &report, false);
+	report_write_text(&text, &report, TEXT_FOR_FILE);
 	report_write_junit(&text, &report);
 	require_plain_text(buf_span(&text));
 	report_conclude(&report, &(struct expectation){ 0 });
