@@ -5,7 +5,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wmissing-prototypes -Wno-missing-
 	-Wno-unused-parameter $(WERROR)
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -I$(BUILD)
 # Static where the system has it so, since its output is part of an image's digest.
-LIBDEFLATE := $(or $(wildcard $(shell $(CC) -print-file-name=libdeflate.a)),-ldeflate)
+LIBDEFLATE := $(or $(wildcard $(shell $(CC) -print-file-name=libdeflate.a 2>/dev/null)),-ldeflate)
 LIBS := -lcurl -larchive -lyaml -lcrypto $(LIBDEFLATE)
 VERIFY_LIBS := -ljansson -liberty -lzstd -llz4 -lz -lm -pthread
 
