@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -85,6 +86,13 @@ def shared():
     if not (CHECKOUT.parent / "shared").is_dir():
         pytest.skip("there is no ../shared beside the checkout")
     return CHECKOUT.parent / "shared"
+
+
+def pytest_configure(config):
+    """A background job or nohup ignores these signals. Children would inherit that, but do not inherit a handler."""
+    for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_unconfigure(config):

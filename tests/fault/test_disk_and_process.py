@@ -48,7 +48,6 @@ class Upgrade:
         # A suite started in the background inherits an ignored SIGINT.
         return subprocess.Popen(
             [*self.command, *flags],
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             env=env,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
