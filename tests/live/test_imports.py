@@ -154,3 +154,52 @@ def test_an_import_that_works_overrules_a_missing_library(venv, preloads, severi
     venv.install("ours", files)
     findings = venv.verify(status=int(not preloads), gpus=0)["findings"]
     assert [(finding["code"], finding["severity"]) for finding in findings] == [("missing-library", severity)]
+
+
+@pytest.mark.parametrize("user, severity", [("tests/test_all.py", "note"), ("lazy.py", "error")])
+def test_a_private_module_matters_only_if_its_package_uses_it(venv, user, severity):
+    refuses = 'PyErr_SetString(PyExc_RuntimeError, "only for tests"); return NULL'
+    files = {
+        "ours/__init__.py": "from . import core\n",
+        f"ours/core{EXTENSION_SUFFIX}": compile_extension(venv.folder, "core") + bytes(50_000),
+        f"ours/_extra{EXTENSION_SUFFIX}": compile_extension(venv.folder, "_extra", refuses),
+        f"ours/{user}": "from ours import _extra\n",
+    }
+    venv.install("ours", files)
+    findings = venv.verify(status=int(severity == "error"), gpus=0)["findings"]
+    assert [(finding["code"], finding["severity"]) for finding in findings] == [("import-failed", severity)]
+
+
+def test_a_library_that_the_package_preloads_only_when_it_needs_the_module(venv):
+    helper = compile_library(venv.folder / "libhelper.so", source="int helper;")
+    module = venv.folder / "module.so"
+    module.write_bytes(compile_extension(venv.folder, "core"))
+    subprocess.run(["patchelf", "--add-needed", "libhelper.so", module], check=True)
+    files = {
+        "ours/__init__.py": "",
+        "ours/lazy.py": "import ctypes, ours\nctypes.CDLL(ours.__path__[0] + '/libhelper.so')\nimport ours.core\n",
+        "ours/libhelper.so": helper,
+        f"ours/core{EXTENSION_SUFFIX}": module.read_bytes(),
+    }
+    venv.install("ours", files)
+    subprocess.run([venv.site.parents[2] / "bin/python", "-c", "import ours.lazy"], check=True)
+    assert venv.verify(gpus=0)["findings"] == []
+
+
+def test_a_package_in_a_folder_that_a_pth_file_adds_is_imported_by_its_real_name(venv):
+    files = {
+        "ours.pth": "vendor/packages\n",
+        "vendor/packages/ours/__init__.py": "assert __name__ == 'ours'\nfrom . import core\n",
+        f"vendor/packages/ours/core{EXTENSION_SUFFIX}": compile_extension(venv.folder, "core"),
+    }
+    venv.install("ours", files)
+    report = venv.verify(gpus=0)
+    assert report["findings"] == [] and report.check("imports")["details"]["loaded"] == 1
+
+
+def test_the_plugin_that_tensorflow_has_built_in_is_no_fault(venv):
+    name = "tensorflow_io_gcs_filesystem"
+    init = "raise RuntimeError('File system for gs already registered')\n"
+    plugin = compile_library(venv.folder / "libplugin.so", source="int plugin;")
+    venv.install(name, {f"{name}/__init__.py": init, f"{name}/libplugin.so": plugin})
+    assert venv.verify(gpus=0)["findings"] == []

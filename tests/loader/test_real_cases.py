@@ -2,6 +2,7 @@
 
 Each is installed by uv into a copy of a bare image, so that pins which a build would refuse are kept and nothing of
 this machine is found. Wherever the fault shows without a GPU, the real loader then confirms it in the container.
+The healthy ones must also pass the live imports.
 """
 
 import json
@@ -179,6 +180,8 @@ def test_case(envbuild, case, root, request):
         assert found and [words for words in case.says if words not in json.dumps(found)] == []
     else:
         assert len(text.splitlines()) <= SCREEN_LINES
+        request.getfixturevalue("namespaces")
+        envbuild(*(word for word in verify if word != "--static"))
 
     if "tilert" in case.packages:
         add_driver_stub(root)

@@ -101,7 +101,8 @@ static bool may_provide(const struct inquiry *inquiry, const struct object *libr
 {
 	const struct symbol_origin *origin = &inquiry->suspect.origin;
 	if (!origin->project)
-		return !library->module;
+		return !library->module && (library->owner == inquiry->problem->fault.object->owner ||
+					    str_starts(object_name(library), "lib"));
 	return str_is(library_stem(inquiry->scratch, object_name(library)), origin_stem(inquiry)) ||
 	       (origin->package && library->owner && str_starts(library->owner->name, origin->package) &&
 		library_is_of_framework(object_name(library)));

@@ -86,8 +86,9 @@ bool failure_is_for_want_of_gpu(const char *evidence)
 
 bool failure_is_a_second_copy(const char *evidence)
 {
-	static const char *const signs[] = { "ALREADY_EXISTS: Op with name", "Only a single TORCH_LIBRARY",
-					     "multiple times. Each overload", "is already registered", NULL };
+	static const char *const signs[] = { "ALREADY_EXISTS: Op with name",  "Only a single TORCH_LIBRARY",
+					     "multiple times. Each overload", "is already registered",
+					     "for gs already registered",     NULL };
 	return str_contains_any(evidence, signs);
 }
 

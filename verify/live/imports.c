@@ -35,14 +35,16 @@ static bool is_worth_loading(const struct live *live, const struct object *objec
 
 static json_t *object_to_json(const struct object *object)
 {
-	json_t *json = json_pack("{s:b}", "required", object_is_required(object)), *dependencies = json_object();
+	json_t *dependencies = json_object();
+	json_t *json =
+		json_pack("{s:b, s:I}", "required", object_is_required(object), "size", (json_int_t)object->bytes.len);
 	json_set_str(json, "path", object->path);
 	json_set_str(json, "site", object->owner->site);
 	json_set_str(json, "package", object->owner->name);
 	json_set_str(json, "module", object->module);
 	json_object_set_new(json, "first", json_from_strlist(&object->import_first));
-	/* Whatever opens a plain library in real use may have loaded these for it. */
-	if (!object->module && object->loadable)
+	/* The code that opens it in real use, which we do not run, loads these first. */
+	if (object->loadable)
 		vec_each (dependency, &object->loads)
 			json_set_str(dependencies, object_name(*dependency), (*dependency)->path);
 	json_object_set_new(json, "dependencies", dependencies);
@@ -125,7 +127,7 @@ static void report_failure(struct imports *imports, const json_t *event)
 		   *output = log_tail(live->arena, json_get_str(event, "output"));
 	const char *evidence = arena_printf(live->arena, "%s\n%s", detail, json_get_str(event, "output") ?: "");
 	bool raised = json_get_bool(event, "raised");
-	if (file && failure_is_a_second_copy(evidence))
+	if ((file || !json_get_bool(event, "required")) && failure_is_a_second_copy(evidence))
 		return;
 	if (module && !file)
 		strlist_add(live->arena, &live->failed_imports, module);

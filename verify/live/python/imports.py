@@ -20,6 +20,7 @@ import time
 import traceback
 import warnings
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import IO, Any
 
 from .mapped import mapped_files
@@ -27,7 +28,17 @@ from .steps import describe, describe_exit, emit, fork, leave, printable, run_st
 
 POLL_SECONDS = 0.002
 OUTPUT_BYTES = 1500
+NOT_FOR_USERS = re.compile(r"(^|[/_])(conftest|tests?|testing|setup)[/_.]")
 MISSING_LIBRARY = re.compile(r"([^\s:]+): cannot open shared object file")
+
+
+def is_named_in_sources(name: str, package: Path) -> bool:
+    word = re.compile(rb"\b%b\b" % re.escape(name.encode()))
+    for source in package.rglob("*.py"):
+        with contextlib.suppress(OSError):
+            if not NOT_FOR_USERS.search(str(source.relative_to(package))) and word.search(source.read_bytes()):
+                return True
+    return False
 
 
 @dataclass
@@ -43,9 +54,20 @@ class Node:
     children: list[Node] = field(default_factory=list)
     is_subpackage: bool = False
     out_of_turn: bool = False
+    is_main_object: bool = True
+
+    def is_unused(self) -> bool:
+        """A private extension beside larger ones that its package never names, as those for NumPy's own tests."""
+        if not self.module or not self.file or self.is_main_object:
+            return False
+        *parents, name = self.module.split(".")
+        if not parents or not name.startswith("_"):
+            return False
+        return not is_named_in_sources(name, Path(self.file).parents[len(parents) - 1])
 
     def report(self, outcome: str, **facts: Any) -> None:
-        facts.update(required=self.required, out_of_turn=self.out_of_turn)
+        out_of_turn = self.out_of_turn or (outcome == "failed" and self.is_unused())
+        facts.update(required=self.required, out_of_turn=out_of_turn)
         emit(outcome=outcome, module=self.module, file=self.file, package=self.package, **facts)
 
 
@@ -55,8 +77,11 @@ def enclosing_package(path: str, site: str) -> str | None:
     for depth, name in enumerate(names, 1):
         if not name.isidentifier():
             break
-        if os.path.isfile(os.path.join(site, *names[:depth], "__init__.py")):
+        folder = os.path.join(site, *names[:depth])
+        if os.path.isfile(os.path.join(folder, "__init__.py")):
             return ".".join(names[:depth])
+        if folder in sys.path:  # put there by a .pth file
+            return enclosing_package(path, folder)
     return None
 
 
@@ -82,6 +107,8 @@ def build_tree(plan: dict[str, Any]) -> list[Node]:
     frameworks: dict[str, str] = plan["frameworks"]
     seconds = plan["object_seconds"]
     roots = [Node(module, None, name, plan["framework_seconds"], required=True) for module, name in frameworks.items()]
+    by_size = sorted(plan["objects"], key=lambda entry: entry["size"])
+    largest = {entry["package"]: entry for entry in by_size}
     for entry in plan["objects"]:
         owner, required = entry["package"], entry["required"]
         package = enclosing_package(entry["path"], entry["site"])
@@ -94,7 +121,9 @@ def build_tree(plan: dict[str, Any]) -> list[Node]:
         siblings = roots
         for node in path:
             siblings = find_or_add(siblings, node).children
-        siblings.append(Node(entry.get("module"), entry["path"], owner, seconds, required, entry["dependencies"]))
+        node = Node(entry.get("module"), entry["path"], owner, seconds, required, entry["dependencies"])
+        node.is_main_object = entry is largest[owner]
+        siblings.append(node)
     return roots
 
 
@@ -116,17 +145,28 @@ def raised_by_python_source(error: BaseException) -> bool:
     return any(name.endswith(".py") for name in frames[-1:])
 
 
-def load_extension(node: Node, module: str, file: str) -> None:
+def import_extension(module: str, file: str, dependencies: dict[str, str]) -> None:
     try:
         importlib.import_module(module)
+    except ImportError as error:
+        missing = MISSING_LIBRARY.match(str(error))
+        if not missing or missing[1] not in dependencies:
+            raise
+        open_library(file, dependencies)
+        importlib.import_module(module)
+
+
+def load_extension(node: Node, module: str, file: str) -> None:
+    try:
+        import_extension(module, file, node.dependencies)
     except Exception as error:
         # Where the fault is in the Python around it, only the file itself can be judged.
         if isinstance(error, ModuleNotFoundError) or raised_by_python_source(error):
-            open_library(file, {})
+            open_library(file, node.dependencies)
             return
         if isinstance(error, (ImportError, AttributeError)):
             # If the file loads, the module may only be out of turn: its package imports others before it.
-            open_library(file, {})
+            open_library(file, node.dependencies)
             node.out_of_turn = True
         raise
 
