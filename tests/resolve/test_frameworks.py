@@ -54,6 +54,9 @@ def indexes(tmp_path_factory):
         add_torch(pypi, version, cuda)
     pypi.add("torchaudio", "2.9.1", requires=["torch==2.9.1"])
     pypi.add("torchaudio", "2.11.0")
+    pypi.add("setuptools", "80.0")
+    pypi.add("triton", "3.1.0")
+    pypi.add("triton", "3.5.0")
     pypi.add("engine", "1.0", requires=["torch==2.9.1"])
     pypi.add("engine", "2.0", requires=["torch==2.11.0"])
     pypi.add("compiler-user", requires=["nvidia-cuda-nvcc"])
@@ -216,6 +219,12 @@ def test_torchaudio_that_names_no_torch_is_taken_for_an_older_one_only_if_pinned
     assert project.locked()["torchaudio"] == "2.9.1"
     resolve(framework="torch==2.9.1", packages=["torchaudio==2.11.0"])
     assert project.locked()["torchaudio"] == "2.11.0"
+
+
+@pytest.mark.parametrize("triton, jit, added", [("3.1.0", True, True), ("3.1.0", False, False), ("3.5.0", True, False)])
+def test_an_old_triton_gets_the_setuptools_that_it_imports(project, resolve, triton, jit, added):
+    resolve(packages=[f"triton=={triton}"], jit=jit)
+    assert ("setuptools" in project.locked()) == added
 
 
 def test_nvidias_compilers_follow_the_frameworks_cuda(project, resolve):

@@ -42,5 +42,7 @@ def test_same_set_as_uv(envbuild, tmp_path, name):
 
     differences = {key: (ours.get(key), theirs.get(key)) for key in ours | theirs if ours.get(key) != theirs.get(key)}
     print(f"{name}: {len(ours)} packages, differences: {differences}")
+    if "triton" in ours and ours["triton"] < Version("3.3"):
+        differences.pop("setuptools", None)  # which it imports and does not declare
     for package, (version, _) in differences.items():
         assert package.startswith(HELD_TO_CUDA) and str(version).startswith(f"{locked['cuda']}."), differences

@@ -4,6 +4,7 @@
 #include "builder/resolve/frameworks/hardware.h"
 #include "builder/resolve/frameworks/nvidia_wheels.h"
 #include "builder/resolve/frameworks/torch_builds.h"
+#include "builder/resolve/frameworks/torch_undeclared.h"
 #include "common/dotted.h"
 #include "common/url.h"
 
@@ -68,25 +69,12 @@ static const char *torch_misfit(const struct attempt *attempt, const struct vers
 	return search->manifest->cuda && !attempt->trusts_silence ? "does not say which CUDA it is built for" : NULL;
 }
 
-/* torchaudio 2.11.0 names no torch, yet it loads only with its own or a later one. */
-static void tie_torchaudio(const struct torch_search *search, const struct version *version, struct metadata *metadata)
-{
-	vec_each (requirement, &metadata->requirements)
-		if (str_is(requirement->name, TORCH))
-			return;
-	struct demands implied = { 0 };
-	demands_add(search->arena, &implied, NULL, TORCH ">=%d.%d", dotted_part(version->text, 0),
-		    dotted_part(version->text, 1));
-	vec_push(search->arena, &metadata->requirements, implied.items[0].requirement);
-}
-
 static const char *vet_release(void *context, struct arena *arena, const char *name, const struct release *release,
 			       struct metadata *metadata)
 {
 	const struct attempt *attempt = context;
 	struct torch_search *search = attempt->search;
-	if (str_is(name, "torchaudio") && !request_pins(search->request, name))
-		tie_torchaudio(search, &release->version, metadata);
+	torch_add_undeclared(metadata, search->stack, search->request, name, release->version.text);
 	if (!str_is(name, TORCH) || release->direct || attempt->any_cuda)
 		return NULL;
 	const char *misfit = torch_misfit(attempt, &release->version, metadata);
