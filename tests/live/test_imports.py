@@ -203,3 +203,20 @@ def test_the_plugin_that_tensorflow_has_built_in_is_no_fault(venv):
     plugin = compile_library(venv.folder / "libplugin.so", source="int plugin;")
     venv.install(name, {f"{name}/__init__.py": init, f"{name}/libplugin.so": plugin})
     assert venv.verify(gpus=0)["findings"] == []
+
+
+def test_the_loaders_words_are_found_behind_the_packages_own(venv):
+    driver = venv.standins.driver / "libcuda.so.1"
+    library = compile_library(venv.folder / "libours.so", driver, source="int cuInit(int); void f(void) { cuInit(0); }")
+    init = "import ctypes\ntry:\n    ctypes.CDLL(__path__[0] + '/libours.so')\nexcept OSError:\n"
+    init += "    raise RuntimeError('Failed to load') from None\n"
+    venv.install("ours", {"ours/__init__.py": init, "ours/libours.so": library})
+    report = venv.verify(gpus=0)
+    assert report["findings"] == [] and report.check("imports")["details"]["need-a-gpu"] == ["ours"]
+
+
+@pytest.mark.parametrize("jit, severity", [(True, "error"), (False, "warning")])
+def test_triton_must_import_only_where_compiling_is_asked_for(venv, jit, severity):
+    package(venv, "triton", init="raise ModuleNotFoundError(\"No module named 'setuptools'\")\n")
+    (finding,) = venv.verify_live({"jit": jit}, status=int(jit), gpus=0)["findings"]
+    assert finding["severity"] == severity and "setuptools" in finding["fix"]

@@ -84,6 +84,13 @@ def test_a_library_that_no_table_knows(site):
     assert "no library here defines" in site.only(UNDEFINED)["message"]
 
 
+def test_another_packages_plugin_that_happens_to_export_the_symbol_is_no_provider(site):
+    site.package("base", files={"base/libbase.so": Library("libbase.so", exports=["_ZN4absl7lts_old6StrCatEv"])})
+    site.package("other", files={"other/ops.so": Library(exports=["_ZN4absl7lts_new6StrCatEv"])})
+    site.ops(needs=["libbase.so"], imports=["_ZN4absl7lts_new6StrCatEv"], rpath="$ORIGIN/../base")
+    assert site.only(UNDEFINED)["provider"] == "base"
+
+
 def test_symbol_versions(site):
     site.system("libstdc++.so.6", exports=[Symbol("old", "GLIBCXX_3.4.30")])
     imports = [Symbol(f"new{minor}", f"GLIBCXX_3.4.{minor}", "libstdc++.so.6") for minor in (31, 32)]

@@ -1,6 +1,7 @@
 /* Loads every native extension for real, through verify/live/python/imports.py. */
 #include "common/parallel.h"
 #include "common/path.h"
+#include "verify/diagnosis/remedy.h"
 #include "verify/live/checks.h"
 #include "verify/live/failure.h"
 #include "verify/live/frameworks.h"
@@ -89,11 +90,15 @@ static bool join_same_failure(struct imports *imports, const struct finding *fin
 }
 
 /* We load objects that ordinary use may never load, so some failures are of our own making. */
-static enum severity severity_of(const json_t *event, const char *evidence)
+static enum severity severity_of(const struct live *live, const json_t *event, const char *evidence)
 {
 	bool required = json_get_bool(event, "required"), is_object = json_get_str(event, "file") != NULL;
-	if (json_get_bool(event, "out_of_turn") || (!required && !json_get_str(event, "module")))
+	if (json_get_bool(event, "out_of_turn") || json_get_bool(event, "unused") ||
+	    (!required && !json_get_str(event, "module")))
 		return SEVERITY_NOTE;
+	/* torch works without it, unless it is to compile. */
+	if (str_is(json_get_str(event, "module"), "triton") && !live->verification->expectation->jit)
+		return SEVERITY_WARNING;
 	/* The package itself has loaded, and it may well keep a variant for each kind of processor. */
 	bool for_another_processor = is_object && strstr(evidence, "crashed with SIGILL");
 	return required && !for_another_processor ? SEVERITY_ERROR : SEVERITY_WARNING;
@@ -119,6 +124,20 @@ static bool misses_library_that_needs_driver(struct live *live, const char *deta
 	return false;
 }
 
+static const char *fix_for(struct live *live, const char *module, const char *detail)
+{
+	const struct environment *environment = live->verification->environment;
+	/* New venvs no longer have setuptools, and new setuptools no longer has pkg_resources. */
+	if (strstr(detail, "No module named 'pkg_resources'"))
+		return remedy_sentence(live->arena, "%s", remedy_replace(environment, "setuptools", "<81"));
+	if (strstr(detail, "No module named 'setuptools'") || strstr(detail, "No module named 'distutils'"))
+		return remedy_sentence(live->arena, "%s", remedy_replace(environment, "setuptools", ""));
+	if (!module)
+		return "Install a build of it that was made for this environment.";
+	return arena_printf(live->arena, "Run `python -X faulthandler -c %s` to see where.",
+			    shell_quote(live->arena, arena_printf(live->arena, "import %s", module)));
+}
+
 static void report_failure(struct imports *imports, const json_t *event)
 {
 	struct live *live = imports->live;
@@ -139,16 +158,16 @@ static void report_failure(struct imports *imports, const json_t *event)
 
 	struct finding finding = {
 		.code = "import-failed",
-		.severity = severity_of(event, evidence),
+		.severity = severity_of(live, event, evidence),
 		.package = json_get_str(event, "package"),
 		.file = file,
 		.message = arena_printf(live->arena, "%s %s %s%s%s", module ? "Importing" : "Loading",
 					module ?: path_base(file), detail,
 					!raised && *output ? ", after printing:\n" : "", raised ? "" : output),
-		.fix = module ? arena_printf(live->arena, "Run `python -X faulthandler -c %s` to see where.",
-					     shell_quote(live->arena, arena_printf(live->arena, "import %s", module)))
-			      : "Install a build of it that was made for this environment.",
+		.fix = fix_for(live, module, detail),
 	};
+	if (json_get_bool(event, "unused"))
+		finding.message = arena_printf(live->arena, "%s (Nothing in its package imports it.)", finding.message);
 	/* Two crashes are two causes, unless they are in one package. */
 	const char *key = raised ? detail : arena_printf(live->arena, "%s %s", finding.package ?: "", detail);
 	if (join_same_failure(imports, &finding, key))

@@ -29,6 +29,7 @@ from .steps import describe, describe_exit, emit, fork, leave, printable, run_st
 POLL_SECONDS = 0.002
 OUTPUT_BYTES = 1500
 NOT_FOR_USERS = re.compile(r"(^|[/_])(conftest|tests?|testing|setup)[/_.]")
+LOADER_ERROR = re.compile("cannot open shared object file|undefined symbol: |version `.*' not found")
 MISSING_LIBRARY = re.compile(r"([^\s:]+): cannot open shared object file")
 
 
@@ -66,8 +67,8 @@ class Node:
         return not is_named_in_sources(name, Path(self.file).parents[len(parents) - 1])
 
     def report(self, outcome: str, **facts: Any) -> None:
-        out_of_turn = self.out_of_turn or (outcome == "failed" and self.is_unused())
-        facts.update(required=self.required, out_of_turn=out_of_turn)
+        unused = outcome == "failed" and self.is_unused()
+        facts.update(required=self.required, out_of_turn=self.out_of_turn, unused=unused)
         emit(outcome=outcome, module=self.module, file=self.file, package=self.package, **facts)
 
 
@@ -182,6 +183,16 @@ def load(node: Node) -> None:
         open_library(node.file, node.dependencies)
 
 
+def hidden_cause(error: BaseException) -> str:
+    """The loader's own words, where the package has replaced them."""
+    seen = [error]
+    while (cause := seen[-1].__cause__ or seen[-1].__context__) and cause not in seen:
+        seen.append(cause)
+        if LOADER_ERROR.search(str(cause)) and not LOADER_ERROR.search(str(error)):
+            return f" (after {describe(cause)})"
+    return ""
+
+
 def tail(output: IO[bytes]) -> str:
     size = os.fstat(output.fileno()).st_size
     return printable(os.pread(output.fileno(), OUTPUT_BYTES, max(0, size - OUTPUT_BYTES)).decode(errors="replace"))
@@ -209,7 +220,7 @@ class Attempt:
         try:
             load(self.node)
         except BaseException as error:
-            detail = f"raised {describe(error)}"
+            detail = f"raised {describe(error)}{hidden_cause(error)}"
             self.node.report("failed", raised=True, detail=detail, output=tail(self.output))
             self.settled[0] = 1
             return
