@@ -123,8 +123,11 @@ def test_a_python_that_cannot_start(venv):
     assert "SIGABRT" in venv.verify(status=1, gpus=0).only_error("import-failed")["message"]
 
 
-def test_a_module_that_only_wants_others_imported_first_is_a_note(venv):
-    package(venv, "ours", init="", body='PyErr_SetString(PyExc_ImportError, "unknown base type"); return NULL')
+@pytest.mark.parametrize(
+    "body", ['PyErr_SetString(PyExc_ImportError, "unknown base type"); return NULL', "return NULL"]
+)
+def test_a_module_that_only_wants_others_imported_first_or_is_a_plugin_is_a_note(venv, body):
+    package(venv, "ours", init="", body=body)
     assert [finding["severity"] for finding in venv.verify(gpus=0)["findings"]] == ["note"]
 
 

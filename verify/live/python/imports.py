@@ -165,8 +165,9 @@ def load_extension(node: Node, module: str, file: str) -> None:
         if isinstance(error, ModuleNotFoundError) or raised_by_python_source(error):
             open_library(file, node.dependencies)
             return
-        if isinstance(error, (ImportError, AttributeError)):
-            # If the file loads, the module may only be out of turn: its package imports others before it.
+        if isinstance(error, (ImportError, AttributeError)) or "without raising an exception" in str(error):
+            # If the file loads, the module may only be out of turn: its package imports others before it. Or it is a
+            # plugin, whose init function is a dummy for the sake of setuptools.
             open_library(file, node.dependencies)
             node.out_of_turn = True
         raise
