@@ -5,14 +5,16 @@
 #include "common/digest.h"
 #include "common/url.h"
 #include "common/yaml.h"
+#include <ctype.h>
 
 const char *manifest_public_entry(struct arena *arena, const char *entry)
 {
 	const char *start = strstr(entry, "://");
 	if (!start)
 		return entry;
-	while (start > entry && !strchr(" @", start[-1]))
+	while (start > entry && (isalnum((unsigned char)start[-1]) || strchr("+-.", start[-1])))
 		start--;
+	start += strspn(start, "0123456789+-."); /* a scheme begins with a letter */
 	struct span url = { start, strcspn(start, " ") };
 	struct span credentials = url_split(arena_span(arena, url)).credentials;
 	if (span_ends(credentials, "}") && span_find(credentials, "${"))

@@ -108,6 +108,12 @@ def test_offline_a_url_is_not_answered_by_one_with_another_query(project, server
     assert "not in the cache" in resolve("id=2", "--offline", status=4).stderr
 
 
+@pytest.mark.parametrize("before", ["big==", "-i", "--index-url="])
+def test_a_url_joined_to_another_word_keeps_its_password(project, before):
+    errors = project.given(packages=[f"{before}https://me:hunter2@index.invalid/big ;"]).resolve(status=2).stderr
+    assert "hunter" not in errors
+
+
 def test_a_malformed_requirement_keeps_its_token(project, server):
     errors = project.given(packages=[f"big @ {server.url}/big.whl?token=hunter2 ; nonsense"]).resolve(status=2).stderr
     assert "nonsense" in errors and "hunter" not in errors
