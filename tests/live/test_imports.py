@@ -223,3 +223,16 @@ def test_triton_must_import_only_where_compiling_is_asked_for(venv, jit, severit
     package(venv, "triton", init="raise ModuleNotFoundError(\"No module named 'setuptools'\")\n")
     (finding,) = venv.verify_live({"jit": jit}, status=int(jit), gpus=0)["findings"]
     assert finding["severity"] == severity and "setuptools" in finding["fix"]
+
+
+def test_a_package_that_conda_installed(venv):
+    (venv.site / "ours").mkdir()
+    (venv.site / "ours/__init__.py").write_text("raise ValueError('bad build')\n")
+    (venv.site / f"ours/core{EXTENSION_SUFFIX}").write_bytes(compile_extension(venv.folder, "core"))
+    files = [str(path.relative_to(venv.prefix)) for path in (venv.site / "ours").iterdir()]
+    (venv.prefix / "conda-meta").mkdir()
+    (venv.prefix / "conda-meta/ours-1.0-0.json").write_text(
+        json.dumps({"name": "ours", "version": "1.0", "files": files})
+    )
+    finding = venv.verify(status=1, gpus=0).only_error("import-failed")
+    assert finding["package"] == "ours" and "Importing ours raised ValueError: bad build" in finding["message"]

@@ -72,6 +72,12 @@ class Node:
         emit(outcome=outcome, module=self.module, file=self.file, package=self.package, **facts)
 
 
+def nearest_import_folder(path: str) -> str:
+    """For conda's packages, which belong to no site."""
+    folders = [folder for folder in sys.path if path.startswith(os.path.realpath(folder) + os.sep)]
+    return max(folders, key=len, default=os.path.dirname(path))
+
+
 def enclosing_package(path: str, site: str) -> str | None:
     """The outermost real package around the file, passing through namespace packages."""
     names = os.path.relpath(os.path.dirname(path), os.path.realpath(site)).split(os.sep)
@@ -112,7 +118,7 @@ def build_tree(plan: dict[str, Any]) -> list[Node]:
     largest = {entry["package"]: entry for entry in by_size}
     for entry in plan["objects"]:
         owner, required = entry["package"], entry["required"]
-        package = enclosing_package(entry["path"], entry["site"])
+        package = enclosing_package(entry["path"], entry.get("site") or nearest_import_folder(entry["path"]))
         path = [Node(name, None, frameworks.get(name), seconds, required) for name in entry["first"] if name != package]
         if package:
             path.append(Node(package, None, owner, seconds, required))
