@@ -236,3 +236,25 @@ def test_a_package_that_conda_installed(venv):
     )
     finding = venv.verify(status=1, gpus=0).only_error("import-failed")
     assert finding["package"] == "ours" and "Importing ours raised ValueError: bad build" in finding["message"]
+
+
+@pytest.mark.parametrize("route", ["PYTHONPATH", "pth", "editable"])
+def test_a_module_that_was_compiled_in_place(venv, route):
+    source = venv.folder / "src"
+    (source / "ours").mkdir(parents=True)
+    (source / "ours/__init__.py").write_text("from . import core\n")
+    (source / f"ours/core{EXTENSION_SUFFIX}").write_bytes(compile_extension(venv.folder, "core", "raise(SIGSEGV)"))
+    finder = f"""import importlib.util, sys
+MAPPING = {{'ours': '{source}/ours'}}
+class Finder:
+    def find_spec(name, *_):
+        return importlib.util.spec_from_file_location(name, MAPPING[name] + '/__init__.py') if name in MAPPING else None
+sys.meta_path.append(Finder)
+"""
+    if route == "pth":
+        venv.install("ours", {"ours.pth": f"{source}\n"})
+    if route == "editable":
+        venv.install("ours", {"ours.pth": "import __editable___ours_finder\n", "__editable___ours_finder.py": finder})
+    variables = {"PYTHONPATH": source} if route == "PYTHONPATH" else {}
+    finding = venv.verify(status=1, gpus=0, **variables).only_error("import-failed")
+    assert finding["package"] == "ours" and "SIGSEGV" in finding["message"]

@@ -26,10 +26,21 @@ static bool has_finding(const struct live *live, const struct object *object)
 	return false;
 }
 
+/* Such as one that was compiled in place, or that the distribution installed. */
+static bool is_importable_without_a_package(const struct live *live, const struct object *object)
+{
+	vec_each (folder, &live->verification->environment->python_path)
+		if (object->module && path_is_under(object->path, *folder))
+			return true;
+	return false;
+}
+
 /* The static checks pass over some optional objects that cannot load, such as the back end for an absent MPI. */
 static bool is_worth_loading(const struct live *live, const struct object *object)
 {
-	if (!object->entry || !object->owner || object->foreign || object->need == NEED_UNUSED)
+	if (!object->entry || object->foreign || object->need == NEED_UNUSED)
+		return false;
+	if (!object->owner && !is_importable_without_a_package(live, object))
 		return false;
 	return object_is_required(object) || object->loadable || has_finding(live, object);
 }
@@ -40,8 +51,8 @@ static json_t *object_to_json(const struct object *object)
 	json_t *json =
 		json_pack("{s:b, s:I}", "required", object_is_required(object), "size", (json_int_t)object->bytes.len);
 	json_set_str(json, "path", object->path);
-	json_set_str(json, "site", object->owner->site);
-	json_set_str(json, "package", object->owner->name);
+	json_set_str(json, "site", object->owner ? object->owner->site : NULL);
+	json_set_str(json, "package", object->owner ? object->owner->name : NULL);
 	json_set_str(json, "module", object->module);
 	json_object_set_new(json, "first", json_from_strlist(&object->import_first));
 	/* The code that opens it in real use, which we do not run, loads these first. */

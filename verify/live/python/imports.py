@@ -72,10 +72,15 @@ class Node:
         emit(outcome=outcome, module=self.module, file=self.file, package=self.package, **facts)
 
 
-def nearest_import_folder(path: str) -> str:
-    """For conda's packages, which belong to no site."""
-    folders = [folder for folder in sys.path if path.startswith(os.path.realpath(folder) + os.sep)]
-    return max(folders, key=len, default=os.path.dirname(path))
+def is_under(path: str, folder: str) -> bool:
+    return path.startswith(os.path.realpath(folder) + os.sep)
+
+
+def import_folder(path: str, site: str | None) -> str:
+    """The package's site, unless it has none, as conda's, or its files lie elsewhere, as an editable one's."""
+    if site and is_under(path, site):
+        return site
+    return max((folder for folder in sys.path if is_under(path, folder)), key=len, default=os.path.dirname(path))
 
 
 def enclosing_package(path: str, site: str) -> str | None:
@@ -114,11 +119,13 @@ def build_tree(plan: dict[str, Any]) -> list[Node]:
     frameworks: dict[str, str] = plan["frameworks"]
     seconds = plan["object_seconds"]
     roots = [Node(module, None, name, plan["framework_seconds"], required=True) for module, name in frameworks.items()]
+    for entry in plan["objects"]:
+        entry.setdefault("package", entry.get("module", "").partition(".")[0])
     by_size = sorted(plan["objects"], key=lambda entry: entry["size"])
     largest = {entry["package"]: entry for entry in by_size}
     for entry in plan["objects"]:
         owner, required = entry["package"], entry["required"]
-        package = enclosing_package(entry["path"], entry.get("site") or nearest_import_folder(entry["path"]))
+        package = enclosing_package(entry["path"], import_folder(entry["path"], entry.get("site")))
         path = [Node(name, None, frameworks.get(name), seconds, required) for name in entry["first"] if name != package]
         if package:
             path.append(Node(package, None, owner, seconds, required))
