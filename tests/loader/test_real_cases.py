@@ -59,12 +59,14 @@ CASES = [
 
     Case("numpy-2", "torch==2.2.2 numpy==2.0.0", "python-abi", ["NumPy 1", "numpy<2"],
          run="import torch; torch.zeros(1).numpy()", fails_with="compiled using NumPy 1.x"),
-    Case("torchtext-2.3", f"torch==2.3.1 torchtext==0.18.0 {OLD_NUMPY}", run="import torchtext"),
+    # The image has `jit`, and these Tritons import setuptools without declaring it.
+    Case("torchtext-2.3", f"torch==2.3.1 torchtext==0.18.0 {OLD_NUMPY} setuptools", run="import torchtext"),
     Case("torchtext", "torch==2.4.0 torchtext==0.18.0", "undefined-symbol",
          ["_ZN5torch3jit17parseSchemaOrNameERKSs", "other parameters"],
          run="import torchtext", fails_with="_ZN5torch3jit17parseSchemaOrNameERKSs"),
 
-    Case("torch-2.5", "torch==2.5.1 torchvision==0.20.1 torchaudio==2.5.1", run="import torchvision, torchaudio"),
+    Case("torch-2.5", "torch==2.5.1 torchvision==0.20.1 torchaudio==2.5.1 setuptools",
+         run="import torchvision, torchaudio"),
     Case("rtx-5090", "torch==2.5.1", "no-kernel-image", ["sm_120"], gpus="RTX 5090", also="jit-unsupported-gpu"),
     Case("nvjitlink-shadow", "torch==2.5.1", "undefined-symbol",
          ["__nvJitLinkComplete_12_4", "/opt/shadow/", "off LD_LIBRARY_PATH"], on_path="nvidia-nvjitlink-cu12==12.1.105",
