@@ -105,6 +105,7 @@ static int write_pieces(void *context, size_t thread, struct error *err)
 
 		if (!await_turn(writer, STAGE_PACKED, index))
 			break;
+		piece_locate_copies(&writer->plan, index * PIECE_SIZE, writer->result.size);
 		if (emit(writer, buf_str(&piece.packed), piece.packed.len, err) < 0)
 			return give_up(writer);
 		end_turn(writer, STAGE_PACKED);

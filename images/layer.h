@@ -19,6 +19,9 @@ struct layer_entry {
 	/* If set, this zip archive holds the content deflated, and `stream` is copied instead of compressing again. */
 	const char *archive;
 	struct zip_stream stream;
+	/* Set by layer_write: where the copy begins in the gzip file. It is in one piece, and differs from the stream
+	 * only in the mark of the last block and in the last byte. */
+	uint64_t copied_to;
 };
 
 struct layer_entries {

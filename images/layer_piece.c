@@ -141,7 +141,7 @@ int piece_make(struct piece *piece, const struct tar_plan *plan, uint64_t start,
 	buf_resize(&piece->packed, 0);
 
 	for (size_t i = entry_at(plan, start); i < plan->entries->len && plan->places[i].header < window.end; i++) {
-		const struct layer_entry *entry = &plan->entries->items[i];
+		struct layer_entry *entry = &plan->entries->items[i];
 		add_header(piece, window, entry, plan->places[i]);
 		struct byte_range part = part_within(window, plan->places[i].content, entry->item.size);
 		if (part.start == part.end)
@@ -154,6 +154,8 @@ int piece_make(struct piece *piece, const struct tar_plan *plan, uint64_t start,
 		if (!entry->archive)
 			continue;
 		pack_plain(piece, packed_up_to, content_start);
+		if (part.start == 0)
+			entry->copied_to = piece->packed.len;
 		if (pack_copy(&piece->packed, entry, part, err) < 0)
 			return -1;
 		packed_up_to = piece->plain.len;
@@ -162,6 +164,15 @@ int piece_make(struct piece *piece, const struct tar_plan *plan, uint64_t start,
 	pack_plain(piece, packed_up_to, piece->plain.len);
 	piece->crc32 = libdeflate_crc32(0, piece->plain.data, piece->plain.len);
 	return 0;
+}
+
+void piece_locate_copies(const struct tar_plan *plan, uint64_t start, uint64_t file_offset)
+{
+	uint64_t end = start + PIECE_SIZE;
+	for (size_t i = entry_at(plan, start); i < plan->entries->len && plan->places[i].content < end; i++) {
+		if (plan->entries->items[i].archive && plan->places[i].content >= start)
+			plan->entries->items[i].copied_to += file_offset;
+	}
 }
 
 int piece_check(const struct piece *piece, const struct tar_plan *plan, uint64_t start, uint32_t *crc,

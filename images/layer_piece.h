@@ -29,6 +29,8 @@ struct tar_plan tar_plan_make(struct arena *arena, const struct layer_entries *e
 /* Fills the piece for the PIECE_SIZE bytes from `start`. The packed pieces, joined in order, are deflate blocks of
  * which none is marked as the last, ending on a byte boundary. */
 MUST_CHECK int piece_make(struct piece *piece, const struct tar_plan *plan, uint64_t start, struct error *err);
+/* Completes `copied_to` of the copies that begin in the piece, once it is known where that lies in the gzip file. */
+void piece_locate_copies(const struct tar_plan *plan, uint64_t start, uint64_t file_offset);
 /* Checks each file's bytes against its CRC. Call it for the pieces in order; `crc` carries a file over to the next. */
 MUST_CHECK int piece_check(const struct piece *piece, const struct tar_plan *plan, uint64_t start, uint32_t *crc,
 			   struct error *err);
