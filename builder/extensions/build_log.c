@@ -1,4 +1,5 @@
 #include "builder/extensions/build_log.h"
+#include "builder/store/in_use.h"
 #include "common/file.h"
 #include "common/log.h"
 #include "common/path.h"
@@ -14,6 +15,7 @@ int build_log_open(struct build_log *log, struct arena *arena, const struct stor
 		return -1;
 	log->package = package;
 	log->path = arena_printf(arena, "%s/%s-%.*s.log", area, path_base(package), NAME_HASH_LENGTH, key);
+	store_use(store, "derived/logs", path_base(log->path));
 	/* Another process may be writing the same build's log. It keeps its own file. */
 	unlink(log->path);
 	log->fd = open(log->path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);

@@ -2,9 +2,11 @@
 #include "builder/manifest/variable.h"
 #include "builder/steps/network.h"
 #include "builder/steps/secrets.h"
+#include "builder/store/in_use.h"
 #include "common/digest.h"
 #include "common/log.h"
 #include "common/login.h"
+#include "common/path.h"
 #include "common/staged.h"
 #include "images/layer.h"
 #include "images/runner/writable.h"
@@ -92,6 +94,7 @@ static int report_failure(const struct store *store, const struct build_step *st
 	login_add_printable_without(&saved, buf_span(&lines));
 	if (*output && store_area(&area, &arena, store, "derived/logs", &unsaved) == 0) {
 		const char *path = arena_printf(&arena, "%s/step-%.12s.log", area, digest_of(span_of(step->run)).hex);
+		store_use(store, "derived/logs", path_base(path));
 		if (file_replace(path, buf_span(&saved), &unsaved) == 0)
 			where = arena_printf(&arena, "\nthe whole log is in %s", path);
 	}

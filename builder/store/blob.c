@@ -1,6 +1,7 @@
 /* Files by their hash. Hashing gigabytes on every use would be too slow, so beside each blob lies the state of its
  * inode when it last matched. Any write changes that state, and so does a reboot, which is why nothing here is synced:
  * what a power cut has damaged is hashed again before it is used. */
+#include "builder/store/in_use.h"
 #include "builder/store/incoming.h"
 #include "builder/store/upkeep.h"
 #include "common/file.h"
@@ -86,6 +87,7 @@ bool store_find(struct blob *out, struct arena *arena, const struct store *store
 {
 	if (!sha256 || !digest_valid(sha256))
 		return false;
+	store_use(store, "blobs", sha256);
 	const char *path = entry_path(arena, store, "blobs", sha256);
 	struct stat file;
 	if (lstat(path, &file) < 0 ||

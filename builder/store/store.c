@@ -1,3 +1,4 @@
+#include "builder/store/in_use.h"
 #include "builder/store/upkeep.h"
 #include "common/digest.h"
 #include "common/file.h"
@@ -8,6 +9,7 @@
 #include <fnmatch.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 /* Backup tools skip a folder that has this file (bford.info/cachedir). */
 #define TAG_NAME "CACHEDIR.TAG"
@@ -78,6 +80,7 @@ int store_open(struct store *out, struct arena *arena, const char *dir, bool off
 	if (find_or_make(out, arena, dir, offline, err) < 0)
 		return -1;
 	hold_lock(arena, out->dir, true);
+	out->uses = store_uses_open(arena, out->dir);
 	return 0;
 }
 
@@ -86,6 +89,7 @@ int store_open_without_cleanup(struct store *out, struct arena *arena, const cha
 	if (find_or_make(out, arena, dir, true, err) < 0)
 		return -1;
 	hold_lock(arena, out->dir, false);
+	out->uses = store_uses_open(arena, out->dir);
 	return 0;
 }
 
@@ -106,6 +110,7 @@ int store_make_scratch(const char **path, struct arena *arena, const struct stor
 static const char *fact_path(struct arena *arena, const struct store *store, const char *topic, const char *key)
 {
 	struct digest name = digest_of(span_of(key));
+	store_use(store, path_join(arena, "facts", topic), name.hex);
 	return arena_printf(arena, "%s/facts/%s/%s", store->dir, topic, name.hex);
 }
 
@@ -136,6 +141,7 @@ bool store_recall(struct span *out, struct arena *arena, const struct store *sto
 	AUTO(fd) int fd = open(fact_path(arena, store, topic, key), O_RDONLY | O_CLOEXEC);
 	if (fd < 0 || fd_read_all(&content, fd, topic, &ignored) < 0 || !parse_fact(&value, buf_span(&content)))
 		return false;
+	futimens(fd, NULL); /* its last use */
 	/* Not copied, since a conda index is a fact too. */
 	arena_defer(arena, free, TAKE(content.data));
 	*out = value;

@@ -3,6 +3,7 @@
  * Safe across threads and processes.
  *
  *     lock            every user holds it shared (flock); pruning takes it exclusively
+ *     in-use          the entries that running commands use (in_use.h)
  *     blobs/HASH      downloads and page bodies
  *     checked/HASH    the state in which that blob last matched its hash; its mtime is the blob's last use
  *     partial/HASH    a download to be resumed
@@ -16,6 +17,7 @@ struct store {
 	const char *dir;
 	bool offline;	/* nothing is asked of the network; file: URLs still work */
 	bool impatient; /* for pages, as in struct http_request */
+	struct store_uses *uses;
 };
 
 /* `dir` NULL: ENVBUILD_CACHE, else under XDG_CACHE_HOME. Blocks pruning until the arena ends. */

@@ -1,4 +1,5 @@
 #include "builder/tree/derived.h"
+#include "builder/store/in_use.h"
 #include "common/file.h"
 #include "common/log.h"
 #include "common/map.h"
@@ -27,6 +28,7 @@ int derived_claim(struct derived *entry, struct arena *arena, const struct store
 	if (store_area(&parent, arena, store, path_join(arena, "derived", area), err) < 0 ||
 	    store_area(&staging_area, arena, store, "tmp", err) < 0)
 		return -1;
+	store_use(store, path_join(arena, "derived", area), key);
 	entry->dir = path_join(arena, parent, key);
 	entry->staging = arena_printf(arena, "%s/%s-%s", staging_area, area, key);
 	entry->lock_fd = open(path_join(arena, parent, ".lock"), O_RDWR | O_CREAT | O_CLOEXEC, 0666);

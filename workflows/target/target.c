@@ -1,4 +1,5 @@
 #include "workflows/target/target.h"
+#include "builder/store/in_use.h"
 #include "builder/store/store.h"
 #include "common/archive.h"
 #include "common/file.h"
@@ -28,10 +29,10 @@ static const char *held_cache_area(struct arena *holder, const struct settings *
 	struct store store;
 	struct error unusable;
 	const char *path;
-	if (store_open(&store, holder, settings->cache, settings->offline, &unusable) < 0 ||
-	    store_area(&path, holder, &store, name, &unusable) < 0 || access(path, W_OK) < 0)
+	if (store_open(&store, holder, settings->cache, settings->offline, &unusable) < 0)
 		return NULL;
-	return path;
+	store_use(&store, name, NULL);
+	return store_area(&path, holder, &store, name, &unusable) == 0 && access(path, W_OK) == 0 ? path : NULL;
 }
 
 /* For data that may be deleted at any time, so that a long-running container does not block pruning. */

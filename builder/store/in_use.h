@@ -1,0 +1,27 @@
+#pragma once
+/* Which entries running commands use, so that the others can be pruned beside them. Each name locks one byte of the
+ * file `in-use`: shared for a user, exclusively for the moment in which pruning moves the entry away. The kernel frees
+ * a killed process's locks. Safe in threads. */
+#include "builder/store/store.h"
+#include "common/strlist.h"
+
+#define STORE_IN_USE_FILE "in-use"
+
+/* For store_open. */
+struct store_uses *store_uses_open(struct arena *arena, const char *dir);
+/* Call it before looking for AREA/NAME, which then stays until the store's arena ends. Without `name`, all of the area
+ * stays. "blobs" stands for a download in any of its forms. */
+void store_use(const struct store *store, const char *area, const char *name);
+/* All that was used so far, by paths within the store. */
+struct strlist store_used(struct arena *arena, const struct store *store);
+/* Ends all uses early. */
+void store_release(const struct store *store);
+
+/* For pruning, with a descriptor of its own. -1 if the file cannot be written. */
+int in_use_open(struct arena *arena, const char *dir);
+bool in_use_by_others(int fd, const char *name);
+/* Whether anyone has the store open who announces their uses, as earlier versions did not. */
+bool in_use_is_announced(int fd);
+/* False if it is in use, or there are no locks. Otherwise no use begins until in_use_unlock. */
+bool in_use_try_lock(int fd, const char *name);
+void in_use_unlock(int fd);
