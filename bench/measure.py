@@ -56,7 +56,12 @@ def measure(command: Sequence[object], env: Mapping[str, str]) -> Sample:
         process = subprocess.Popen(words, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         watcher = HeapWatcher(process.pid)
         watcher.start()
-        _, process.returncode, usage = os.wait4(process.pid, 0)
+        try:
+            _, process.returncode, usage = os.wait4(process.pid, 0)
+        except KeyboardInterrupt:
+            process.terminate()
+            process.wait()
+            raise
         seconds = time.perf_counter() - started
         watcher.finished.set()
         if process.returncode:
@@ -69,6 +74,10 @@ def disk_bytes(*folders: Path) -> int:
     """Counts a file with several hard links once."""
     listing = subprocess.run(["du", "-scB1", *folders], check=True, capture_output=True, text=True).stdout
     return int(listing.splitlines()[-1].split()[0])
+
+
+def free_memory_bytes() -> int:
+    return os.sysconf("SC_AVPHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def image_bytes(layout: Path) -> int:

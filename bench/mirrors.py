@@ -10,14 +10,17 @@ import random
 import re
 import shutil
 import subprocess
+import sys
+import tempfile
 import zipfile
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from bench.server import PROJECT_PAGE
 
 SUITE = "bookworm"
-PYTHON = "3.11"
+BASE = "debian:12"
 
 # Manifests' keys. Each must keep its lock's versions in a mirror that also holds the others'.
 TORCH: dict[str, Any] = {"framework": "torch==2.11.0", "packages": ["idna==3.10"]}
@@ -28,7 +31,7 @@ SMALL_FILES = {"packages": ["ansible==10.7.0", "botocore==1.35.99", "django==5.1
 REAL_SETS = [TORCH, NCCL_CHANGE, SECOND_MANIFEST, SMALL_FILES]
 
 MADE_UP_PACKAGES = 300
-MADE_UP_FILES = 100
+MADE_UP_FILES = 1000
 
 # `caller` imports a name that `provider` drops in its 21st release, and has no later release itself.
 BROKEN_IMPORT = {"packages": ["caller==1.0"]}
@@ -36,9 +39,36 @@ PROVIDER_RELEASES = 32
 LAST_GOOD_RELEASE = 20
 
 
-def write_manifest(path: Path, keys: dict[str, Any]) -> Path:
-    path.write_text(json.dumps({"gpus": ["H100"], "base": "debian:12", **keys}))
+@dataclass(frozen=True)
+class Workload:
+    """The main package set, which a user may replace."""
+
+    name: str = "torch"
+    base: str = BASE
+    packages: tuple[str, ...] = ()
+    added: str = ""  # to `packages`, as the small change
+    imports: str = "torch"
+
+    @property
+    def keys(self) -> dict[str, Any]:
+        return {"packages": list(self.packages)} if self.packages else TORCH
+
+    @property
+    def changed_keys(self) -> dict[str, Any]:
+        return {"packages": [*self.packages, self.added]} if self.packages else SMALL_CHANGE
+
+
+def write_manifest(path: Path, keys: dict[str, Any], base: str = BASE) -> Path:
+    path.write_text(json.dumps({"gpus": ["H100"], "base": base, **keys}))
     return path
+
+
+def no_other_sources(folder: Path) -> list[str]:
+    """The options that leave envbuild only its wheel index and its apt archive."""
+    empty = folder / "empty"
+    empty.mkdir(exist_ok=True)
+    unused = ["pytorch", "redist", "apt-snapshot", "conda-forge"]
+    return ["--source=prebuilt=none", *(f"--source={name}={empty}" for name in unused)]
 
 
 def requirements_of(keys: dict[str, Any]) -> list[str]:
@@ -46,32 +76,24 @@ def requirements_of(keys: dict[str, Any]) -> list[str]:
 
 
 def made_up_set(count: int) -> dict[str, Any]:
-    return {"packages": [f"madeup{number}" for number in range(count)]}
+    return {"packages": [f"generated{number}" for number in range(count)]}
 
 
 def sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def link_or_copy(source: Path, destination: Path) -> None:
-    destination.parent.mkdir(parents=True, exist_ok=True)
-    if destination.exists():
-        return
-    try:
-        os.link(source, destination)
-    except OSError:
-        shutil.copy(source, destination)
-
-
-def write_made_up_wheel(folder: Path, name: str, version: str = "1.0", code: str = "", requires: str = "") -> Path:
+def write_made_up_wheel(
+    folder: Path, name: str, version: str = "1.0", code: str = "", requires: str = "", files: int = 100
+) -> Path:
     words = random.Random(name)
     path, info = folder / name / f"{name}-{version}-py3-none-any.whl", f"{name}-{version}.dist-info"
     path.parent.mkdir(parents=True, exist_ok=True)
     metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as wheel:
-        for number in range(MADE_UP_FILES):
-            lines = (f"value_{line} = {words.random()}\n" for line in range(words.randrange(100)))
-            wheel.writestr(f"{name}/part{number % 10}/module{number}.py", "".join(lines))
+        for number in range(files):
+            lines = (f"value_{line} = {words.random()}\n" for line in range(words.randrange(20)))
+            wheel.writestr(f"{name}/part{number // 10}/module{number}.py", "".join(lines))
         if code:
             wheel.writestr(f"{name}/__init__.py", code)
         wheel.writestr(f"{info}/METADATA", metadata + (f"Requires-Dist: {requires}\n" if requires else ""))
@@ -98,11 +120,12 @@ def describe_wheel(path: Path) -> dict[str, Any]:
 
 
 def write_project_pages(index: Path) -> None:
+    """For the projects that have a wheel newer than their page."""
     for project in index.iterdir():
-        files = [describe_wheel(wheel) for wheel in sorted(project.glob("*.whl"))]
-        (project / PROJECT_PAGE).write_text(
-            json.dumps({"meta": {"api-version": "1.1"}, "name": project.name, "files": files})
-        )
+        page, wheels = project / PROJECT_PAGE, sorted(project.glob("*.whl"))
+        if not page.exists() or any(wheel.stat().st_mtime >= page.stat().st_mtime for wheel in wheels):
+            files = [describe_wheel(wheel) for wheel in wheels]
+            page.write_text(json.dumps({"meta": {"api-version": "1.1"}, "name": project.name, "files": files}))
 
 
 def filler_stanzas() -> str:
@@ -133,35 +156,53 @@ def write_apt_index(archive: Path) -> None:
     )
 
 
-def add_real_set(mirrors: Path, envbuild: Path, keys: dict[str, Any]) -> None:
-    """Downloads through the user's own cache and sources, and links the files from there."""
-    default_cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "envbuild"
-    cache = Path(os.environ.get("ENVBUILD_CACHE", default_cache))
-    manifest = write_manifest(mirrors / "set.yaml", keys)
-    subprocess.run([envbuild, "lock", manifest], check=True)
-    subprocess.run([envbuild, "fetch", manifest.with_suffix(".lock")], check=True)
-    for package in json.loads(manifest.with_suffix(".lock").read_text())["packages"]:
-        folder = "apt/pool" if package["source"] == "apt" else f"simple/{package['name']}"
-        link_or_copy(cache / "blobs" / package["sha256"], mirrors / folder / package["file"])
+def find_download(folder: Path, package: dict[str, Any]) -> Path:
+    """By its content, since the layout of what `envbuild fetch` leaves is envbuild's own business."""
+    for path in folder.rglob("*"):
+        could_be = path.is_file() and package.get("size") in (None, path.stat().st_size)
+        if could_be and sha256(path.read_bytes()) == package["sha256"]:
+            return path
+    sys.exit(f"'envbuild fetch' left no copy of {package['file']} in {folder}")
+
+
+def add_real_sets(mirrors: Path, envbuild: Path, sets: list[dict[str, Any]]) -> None:
+    """Downloads from the user's own sources. The cache is a new one: one that has built may hold no plain download."""
+    with tempfile.TemporaryDirectory(dir=mirrors) as name:
+        work = Path(name)
+        options = ["--quiet", f"--cache={work / 'cache'}", *no_other_sources(work)]
+        for keys in sets:
+            manifest, lock = write_manifest(work / "set.yaml", keys), work / "set.lock"
+            subprocess.run([envbuild, "lock", manifest, *options], check=True, stdout=sys.stderr)
+            fetch = ["fetch", str(lock), f"--to={work / 'fetched'}"]
+            subprocess.run([envbuild, *fetch, *options], check=True, stdout=sys.stderr)
+            for package in json.loads(lock.read_text())["packages"]:
+                folder = mirrors / ("apt/pool" if package["source"] == "apt" else f"simple/{package['name']}")
+                if not (folder / package["file"]).exists():
+                    folder.mkdir(parents=True, exist_ok=True)
+                    os.link(find_download(work / "fetched", package), folder / package["file"])
 
 
 def prepare(mirrors: Path, envbuild: Path) -> None:
-    """Does nothing if an earlier run left the same mirrors."""
+    """Keeps what an earlier run left, and downloads only if the real sets have changed."""
     stamp = mirrors / "contents.json"
-    contents = json.dumps([REAL_SETS, MADE_UP_PACKAGES, MADE_UP_FILES, PROVIDER_RELEASES, LAST_GOOD_RELEASE])
-    if stamp.exists() and stamp.read_text() == contents:
+    contents = [REAL_SETS, MADE_UP_PACKAGES, MADE_UP_FILES, PROVIDER_RELEASES, LAST_GOOD_RELEASE]
+    earlier = json.loads(stamp.read_text()) if stamp.exists() else [None]
+    if earlier == contents:
         return
-    shutil.rmtree(mirrors, ignore_errors=True)
-    mirrors.mkdir(parents=True)
-    for keys in REAL_SETS:
-        add_real_set(mirrors, envbuild, keys)
+    print(f"preparing the mirrors in {mirrors}", file=sys.stderr)
+    if earlier[0] != REAL_SETS:
+        shutil.rmtree(mirrors, ignore_errors=True)
+        mirrors.mkdir(parents=True)
+        add_real_sets(mirrors, envbuild, REAL_SETS)
+        write_apt_index(mirrors / "apt")
     for name in made_up_set(MADE_UP_PACKAGES)["packages"]:
-        write_made_up_wheel(mirrors / "simple", name)
+        write_made_up_wheel(mirrors / "simple", name, files=MADE_UP_FILES)
     write_broken_import(mirrors / "simple")
     write_project_pages(mirrors / "simple")
-    write_apt_index(mirrors / "apt")
-    stamp.write_text(contents)
+    stamp.write_text(json.dumps(contents))
 
 
-def deb_names(mirrors: Path) -> list[str]:
-    return sorted({path.name.split("_")[0] for path in mirrors.glob("apt/pool/*.deb")})
+def suites_of(mirrors: Path) -> list[str]:
+    """Empty unless the folder has the shape of the mirrors."""
+    releases = mirrors.glob("apt/dists/*/*Release") if (mirrors / "simple").is_dir() else []
+    return sorted({release.parent.name for release in releases})

@@ -10,6 +10,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 PROJECT_PAGE = "index.json"
+PAGE_TYPES = {PROJECT_PAGE: "application/vnd.pypi.simple.v1+json", "index.html": "text/html"}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -37,15 +38,12 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         time.sleep(self.server.delay)
         path = self.server.folder / unquote(urlsplit(self.path).path).lstrip("/")
-        is_page = path.is_dir()
-        if is_page:
-            path /= PROJECT_PAGE
+        if path.is_dir():
+            path /= PROJECT_PAGE if (path / PROJECT_PAGE).exists() else "index.html"
         found = ".." not in path.parts and path.is_file()
         size = path.stat().st_size if found else 0
         start, end = self.begin_answer(size, found)
-        self.send_header(
-            "Content-Type", "application/vnd.pypi.simple.v1+json" if is_page else "application/octet-stream"
-        )
+        self.send_header("Content-Type", PAGE_TYPES.get(path.name, "application/octet-stream"))
         self.send_header("Content-Length", str(end - start))
         self.end_headers()
         if end > start and self.command == "GET":

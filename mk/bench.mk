@@ -1,4 +1,4 @@
-# `make bench` compares envbuild with its peers. BENCH passes rows and options: make bench BENCH='warm lock --rounds 5'
+# `make bench` compares envbuild with its peers. BENCH passes rows and options: make bench BENCH='warm lock --rounds 3'
 BENCH ?=
 BENCH_DIR ?= $(BUILD)/bench
 
