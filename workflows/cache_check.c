@@ -1,6 +1,6 @@
 #include "workflows/cache_check.h"
 #include "builder/assemble/layer_cache.h"
-#include "builder/store/upkeep.h"
+#include "builder/store/fold.h"
 #include "builder/tree/unit_cache.h"
 #include "common/digest.h"
 #include "common/file.h"
@@ -23,6 +23,8 @@ static enum store_state check_entry(const struct store *store, const struct stor
 		return unit_check_kept(store, name, err);
 	if (str_is(area, "derived/layers"))
 		return layer_check_kept(store, name, err);
+	if (str_is(area, "folded"))
+		return store_check_fold(store, name, err);
 	enum store_state state = STORE_INTACT;
 	if (str_is(area, "blobs") || str_is(area, "derived/images"))
 		state = store_check_blob(entry->path, err);
@@ -69,6 +71,7 @@ int cache_check(struct cache_check *out, const struct store *store, int jobs, st
 				 (size_t)out->unchecked, checker.first_error.message);
 	if (check_readable(&arena, store->dir, 0, err) < 0 ||
 	    check_readable(&arena, path_join(&arena, store->dir, "blobs"), 0, err) < 0 ||
+	    check_readable(&arena, path_join(&arena, store->dir, "folded"), 0, err) < 0 ||
 	    check_readable(&arena, path_join(&arena, store->dir, "derived"), 1, err) < 0)
 		return -1;
 	return check_readable(&arena, path_join(&arena, store->dir, "facts"), 1, err);

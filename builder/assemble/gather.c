@@ -31,6 +31,7 @@ struct unpack_task {
 	bool has_turn;
 	const struct gpus *slim_for;
 	struct arena arena;
+	struct arena download; /* holds the package's file from its unpacking to its early layer */
 	struct unit unit;
 };
 
@@ -39,7 +40,7 @@ static int fetch_and_unpack(struct unit *unit, void *context, struct error *err)
 	struct unpack_task *task = context;
 	const struct locked_package *package = task->package;
 	struct blob blob;
-	if (source_fetch(&blob, unit->arena, task->builder, task->lock, package, err) < 0)
+	if (source_fetch(&blob, &task->download, task->builder, task->lock, package, err) < 0)
 		return -1;
 	if (blob.size >= LARGE_PACKAGE_SIZE && !task->has_turn)
 		task->has_turn = TEMP_FAILURE_RETRY(sem_wait(task->turns)) == 0;
@@ -97,6 +98,7 @@ static int run_task(void *context, size_t index, struct error *err)
 {
 	struct unpack_task *task = ((struct unpack_task **)context)[index];
 	int result = obtain_package(task, err);
+	arena_cleanup(&task->download);
 	if (task->has_turn)
 		sem_post(task->turns);
 	return result;

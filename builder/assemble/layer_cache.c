@@ -1,8 +1,8 @@
 #include "builder/assemble/layer_cache.h"
+#include "builder/assemble/layer_fold.h"
 #include "builder/sources/sources.h"
 #include "builder/tree/derived.h"
 #include "common/log.h"
-#include "common/page_cache.h"
 #include "common/path.h"
 #include "common/product.h"
 #include "images/layer.h"
@@ -87,6 +87,7 @@ struct digest tree_hash(const struct merged_tree *tree)
 struct lister {
 	struct arena *arena;
 	const struct assembly *assembly;
+	const struct planned_layer *planned;
 	struct map archives;	/* a unit's key -> its package's file */
 	struct map first_names; /* a hard-linked file in the store -> its first path in this layer */
 	struct layer_entries entries;
@@ -143,6 +144,15 @@ static int list_node(struct lister *lister, const struct node *node, struct erro
 	return 0;
 }
 
+static int list_nodes(struct lister *lister, const struct nodes *nodes, struct error *err)
+{
+	vec_each (node, nodes) {
+		if (list_node(lister, *node, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
 /* Makes the next attempt read the files, whatever their stamps say. */
 static int distrust(const struct assembly *assembly, const struct nodes *nodes)
 {
@@ -162,12 +172,8 @@ static struct shared_file describe_blob(const struct layer_digests *digests)
 static int write_layer(struct layer_digests *out, struct shared_file *file, struct derived *kept, struct lister *lister,
 		       const struct nodes *nodes, struct error *err)
 {
-	vec_each (node, nodes) {
-		if (list_node(lister, *node, err) < 0)
-			return -1;
-	}
 	const char *path = path_join(lister->arena, kept->staging, BLOB_NAME);
-	if (derived_begin(kept, err) < 0)
+	if (list_nodes(lister, nodes, err) < 0 || derived_begin(kept, err) < 0)
 		return -1;
 	AUTO(fd) int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, BLOB_MODE);
 	if (fd < 0)
@@ -176,11 +182,29 @@ static int write_layer(struct layer_digests *out, struct shared_file *file, stru
 		return err->kind == ERR_INTEGRITY ? distrust(lister->assembly, nodes) : -1;
 	if (derived_finish_file(&fd, path, BLOB_MODE, err) < 0)
 		return -1;
+	/* Before the stamp, since a link changes the ctime. */
+	layer_fold(lister->assembly->builder->store, lister->planned, nodes, &lister->entries, path);
 	*file = describe_blob(out);
 	shared_file_trust(file, AT_FDCWD, path);
-	vec_each (archive, &lister->archives)
-		page_cache_drop_file(archive->value);
 	return derived_commit(kept, (struct span){ (const char *)out, sizeof(*out) }, err);
+}
+
+/* For a kept layer whose downloads are whole, as earlier releases left them. Only writing it again tells where it has
+ * their streams; the file itself stays, since images share it. */
+static void fold_into_kept(const char *path, const struct layer_digests *digests, struct lister *lister,
+			   const struct nodes *nodes)
+{
+	const struct builder *builder = lister->assembly->builder;
+	if (!layer_has_unfolded(builder->store, lister->planned, nodes))
+		return;
+	AUTO(fd) int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+	struct error err = ERROR_INIT;
+	struct layer_digests again;
+	if (list_nodes(lister, nodes, &err) < 0 ||
+	    layer_write(&again, nowhere, "/dev/null", &lister->entries, builder->jobs, &err) < 0)
+		log_debug("nothing is folded into '%s': %s", path, err.message);
+	else if (str_is(again.blob.hex, digests->blob.hex))
+		layer_fold(builder->store, lister->planned, nodes, &lister->entries, path);
 }
 
 static enum store_state load_index(struct layer_digests *out, struct arena *arena, struct derived *kept,
@@ -247,6 +271,8 @@ static int find_or_write(struct kept_layer *out, struct arena *arena, struct lis
 	if (state == STORE_ERROR ||
 	    (state == STORE_DAMAGED && write_layer(&digests, out->file, &kept, lister, nodes, err) < 0))
 		return error_wrap(err, "writing the layer of %.200s", layer->description);
+	if (state == STORE_INTACT)
+		fold_into_kept(out->path, &digests, lister, nodes);
 	derived_use(arena, &kept, out->file, 1);
 	layer->media_type = LAYER_MEDIA_TYPE;
 	layer->digest = arena_printf(arena, "sha256:%s", digests.blob.hex);
@@ -267,11 +293,12 @@ int layer_write_early(struct unit *unit, const struct assembly *assembly, struct
 	struct part *part;
 	if (tree_merge(&part, alone, unit, err) < 0)
 		return -1;
-	struct nodes nodes = nodes_of(&scratch, layer_plan_make(&scratch, alone, 0).items);
+	const struct planned_layer *planned = layer_plan_make(&scratch, alone, 0).items;
+	struct nodes nodes = nodes_of(&scratch, planned);
+	struct lister lister = { &scratch, assembly, planned };
 	struct early_layer *early = arena_new(unit->arena, struct early_layer);
 	*early = (struct early_layer){ key_of(&scratch, &nodes), { .described.description = unit->name } };
-	if (find_or_write(&early->layer, unit->arena, &(struct lister){ &scratch, assembly }, &nodes, &early->key,
-			  err) < 0)
+	if (find_or_write(&early->layer, unit->arena, &lister, &nodes, &early->key, err) < 0)
 		return -1;
 	unit->early_layer = early;
 	return 0;
@@ -294,7 +321,7 @@ int layer_obtain(struct kept_layer *out, struct arena *arena, const struct assem
 		out->described.description = description;
 		return 0;
 	}
-	return find_or_write(out, arena, &(struct lister){ &scratch, assembly }, &nodes, &key, err);
+	return find_or_write(out, arena, &(struct lister){ &scratch, assembly, planned }, &nodes, &key, err);
 }
 
 enum store_state layer_check_kept(const struct store *store, const char *key, struct error *err)

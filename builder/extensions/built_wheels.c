@@ -17,6 +17,7 @@ bool built_wheel_find(struct built_wheel *wheel, struct arena *arena, const stru
 	    !span_cut(record, " ", &sha256, &file) ||
 	    !store_find(&wheel->blob, arena, store, arena_span(arena, sha256)))
 		return false;
+	store_keep_whole(store, &wheel->blob);
 	wheel->file = arena_span(arena, file);
 	store_remember(store, LAST_USED, wheel->locked_inputs, span_of(wheel->manifest_inputs));
 	return true;
@@ -29,6 +30,7 @@ int built_wheel_keep(struct built_wheel *wheel, struct arena *arena, const struc
 		return error_set(err, ERR_INPUT, "'%s' is not the name of a wheel", wheel->file);
 	if (store_import(&wheel->blob, arena, store, wheel->blob.path, wheel->blob.sha256, err) < 0)
 		return -1;
+	store_keep_whole(store, &wheel->blob);
 	store_remember(store, WHEELS, key_of(arena, wheel),
 		       span_of(arena_printf(arena, "%s %s", wheel->blob.sha256, wheel->file)));
 	store_remember(store, LAST_USED, wheel->locked_inputs, span_of(wheel->manifest_inputs));

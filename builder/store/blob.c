@@ -1,9 +1,9 @@
 /* Files by their hash. Hashing gigabytes on every use would be too slow, so beside each blob lies the state of its
  * inode when it last matched. Any write changes that state, and so does a reboot, which is why nothing here is synced:
  * what a power cut has damaged is hashed again before it is used. */
+#include "builder/store/folded.h"
 #include "builder/store/in_use.h"
 #include "builder/store/incoming.h"
-#include "builder/store/upkeep.h"
 #include "common/file.h"
 #include "common/log.h"
 #include "common/path.h"
@@ -20,6 +20,11 @@ enum { READ_CHUNK = 256 << 10, WRITE_CHUNK = 256 << 10 };
 static const char *entry_path(struct arena *arena, const struct store *store, const char *area, const char *sha256)
 {
 	return arena_printf(arena, "%s/%s/%s", store->dir, area, sha256);
+}
+
+const char *store_blob_path(struct arena *arena, const struct store *store, const char *sha256)
+{
+	return entry_path(arena, store, "blobs", sha256);
 }
 
 static const char *describe_state(struct arena *arena, const struct stat *file)
@@ -83,17 +88,39 @@ static enum store_state check_content(const struct store *store, const char *pat
 	return result;
 }
 
-bool store_find(struct blob *out, struct arena *arena, const struct store *store, const char *sha256)
+bool store_find_whole(struct blob *out, struct arena *arena, const struct store *store, const char *sha256)
 {
 	if (!sha256 || !digest_valid(sha256))
 		return false;
 	store_use(store, "blobs", sha256);
-	const char *path = entry_path(arena, store, "blobs", sha256);
+	const char *path = store_blob_path(arena, store, sha256);
 	struct stat file;
+	if (lstat(path, &file) < 0)
+		return false;
+	if (file.st_size >= SMALLEST_FOLDED)
+		store_hold(arena, store, sha256);
+	/* It may have gone before it was held. */
 	if (lstat(path, &file) < 0 ||
 	    (!state_is_unchanged(store, sha256, &file) && check_content(store, path, sha256, &file) != STORE_INTACT))
 		return false;
 	*out = (struct blob){ path, path_base(path), file.st_size };
+	return true;
+}
+
+bool store_find(struct blob *out, struct arena *arena, const struct store *store, const char *sha256)
+{
+	return sha256 && digest_valid(sha256) &&
+	       (store_find_whole(out, arena, store, sha256) || store_unfold(out, arena, store, sha256));
+}
+
+bool store_has(uint64_t *size, const struct store *store, const char *sha256)
+{
+	AUTO(arena) struct arena arena = ARENA_INIT;
+	struct blob blob = { .size = sha256 && digest_valid(sha256) ? store_folded_size(store, sha256) : 0 };
+	if (!blob.size && !store_find_whole(&blob, &arena, store, sha256))
+		return false;
+	if (size)
+		*size = blob.size;
 	return true;
 }
 
@@ -102,7 +129,7 @@ bool store_drop_if_damaged(const struct store *store, const char *sha256)
 	AUTO(arena) struct arena arena = ARENA_INIT;
 	struct blob blob;
 	struct stat file;
-	return store_find(&blob, &arena, store, sha256) && lstat(blob.path, &file) == 0 &&
+	return store_find_whole(&blob, &arena, store, sha256) && lstat(blob.path, &file) == 0 &&
 	       check_content(store, blob.path, sha256, &file) == STORE_DAMAGED;
 }
 
@@ -202,13 +229,15 @@ int incoming_commit(struct blob *out, struct arena *arena, const struct store *s
 		return error_hint(err,
 				  "the file at the source differs from the locked one; the download was discarded");
 	}
-	if (store_find(out, arena, store, actual.hex))
+	if (store_find_whole(out, arena, store, actual.hex))
 		return 0;
 
 	const char *area;
 	if (flush(file, err) < 0 || store_area(&area, arena, store, "blobs", err) < 0)
 		return -1;
 	const char *path = path_join(arena, area, actual.hex);
+	if (file->size >= SMALLEST_FOLDED)
+		store_hold(arena, store, actual.hex);
 	/* Closing a copy reports what a network filesystem failed to write, and keeps our lock. */
 	if (close(dup(file->fd)) < 0 || rename(file->path, path) < 0)
 		return error_sys(err, ERR_DISK, "cannot write '%s'", path);

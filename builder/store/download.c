@@ -1,3 +1,4 @@
+#include "builder/store/folded.h"
 #include "builder/store/incoming.h"
 #include "common/http/http.h"
 #include "common/url.h"
@@ -60,7 +61,7 @@ static enum lookup_result download_by_hash(struct blob *out, const struct downlo
 	AUTO(incoming) struct incoming file = INCOMING_INIT;
 	if (incoming_resume(&file, download->arena, download->store, download->sha256, err) < 0)
 		return LOOKUP_ERROR;
-	if (store_find(out, download->arena, download->store, download->sha256)) {
+	if (store_find_whole(out, download->arena, download->store, download->sha256)) {
 		file.resumable = false;
 		return LOOKUP_FOUND;
 	}

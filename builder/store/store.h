@@ -6,6 +6,8 @@
  *     in-use          the entries that running commands use (in_use.h)
  *     blobs/HASH      downloads and page bodies
  *     checked/HASH    the state in which that blob last matched its hash; its mtime is the blob's last use
+ *     folded/HASH/    a download that is mostly kept in a layer (fold.h)
+ *     held            locks on the blobs that are in use, so that folding them does not take them away
  *     partial/HASH    a download to be resumed
  *     facts/TOPIC/    what store_remember keeps
  *     derived/, tmp/  see store_area */
@@ -33,8 +35,13 @@ struct blob {
 	uint64_t size;
 };
 
-/* A damaged entry is dropped and counts as absent. */
+/* The file lasts as long as `arena`; a folded one is written out for that time. A damaged entry is dropped and counts
+ * as absent. */
 bool store_find(struct blob *out, struct arena *arena, const struct store *store, const char *sha256);
+/* Whether store_find would find it, without writing out or checking a folded one. `size` may be NULL. */
+bool store_has(uint64_t *size, const struct store *store, const char *sha256);
+/* Never folds this one: it could not be downloaded again, or is read by every build. */
+void store_keep_whole(const struct store *store, const struct blob *blob);
 /* Hashes the entry whatever its state says, for when its content turned out unreadable. Returns whether it was
  * damaged and is now gone. */
 bool store_drop_if_damaged(const struct store *store, const char *sha256);

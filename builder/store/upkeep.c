@@ -60,7 +60,8 @@ static void list_area(struct store_entries *entries, struct arena *arena, const 
 
 struct store_entries store_list(struct arena *arena, const struct store *store)
 {
-	static const char *const flat[] = { "blobs", "partial", "tmp" }, *const nested[] = { "derived", "facts" };
+	static const char *const flat[] = { "blobs", "folded", "partial", "tmp" }, *const nested[] = { "derived",
+												       "facts" };
 	struct store_entries entries = { 0 };
 	for (size_t i = 0; i < ARRAY_SIZE(flat); i++)
 		list_area(&entries, arena, store->dir, flat[i]);

@@ -83,6 +83,7 @@ class Sequence:
                 sorted((folder / "rootfs" / SITE).glob("*/data*")),
                 layers,
                 sorted(self.project.cache.glob("derived/*/*/*")) + sorted(self.project.cache.glob("blobs/*")),
+                sorted(self.project.cache.glob("folded/*/*")),
             ]
         )
         path = self.random.choice(paths) if paths else None
@@ -191,6 +192,8 @@ def test_a_random_sequence(envbuild, tiny_base, namespaces):
     project.index.add("reader", files={"reader/program": reader.read_bytes()}, executable=["reader/program"])
     for name, version in ("web", "1.0"), ("web", "2.0"), ("codec", "1.0"):
         files = {f"{name}/data-{size}": noise(size, name + version) for size in (900, 60_000)}
+        if name == "codec":  # large enough to be kept in its layer
+            files["codec/data-large"] = random.Random(0).randbytes(4_300_000)
         project.index.add(name, version, files=files)
     project.index.add("withheld", files={"withheld/data": noise(100)})
 

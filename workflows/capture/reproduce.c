@@ -205,7 +205,7 @@ static int attempt_fetch(void *context, size_t index, struct error *err)
 	const struct locked_package *package = &lock->packages.items[index];
 	AUTO(arena) struct arena scratch = ARENA_INIT;
 	struct blob blob;
-	if (package->role != ROLE_PACKAGE ||
+	if (package->role != ROLE_PACKAGE || store_has(NULL, attempts->work->builder.store, package->sha256) ||
 	    source_fetch(&blob, &scratch, &attempts->work->builder, lock, package, err) == 0)
 		return 0;
 	/* ERR_INPUT for a channel that nothing here names. */

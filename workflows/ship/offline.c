@@ -28,6 +28,7 @@ static int copy_package(void *context, size_t index, struct error *err)
 		if (store_import(&theirs, &arena, &gathering->destination, ours.path, ours.sha256, err) < 0)
 			return -1;
 	}
+	store_keep_whole(&gathering->destination, &theirs);
 	gathering->bytes += theirs.size;
 	return 0;
 }

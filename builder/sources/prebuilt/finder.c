@@ -61,12 +61,9 @@ static void remember_answer(struct arena *arena, const struct store *store, cons
 static void take_known_hash(struct project_file *file, struct arena *arena, const struct store *store,
 			    const json_t *answer)
 {
-	struct blob blob;
 	const char *sha256 = json_get_str(answer, "sha256");
-	if (!file->sha256 && sha256 && store_find(&blob, arena, store, sha256)) {
-		file->sha256 = blob.sha256;
-		file->size = blob.size;
-	}
+	if (!file->sha256 && store_has(&file->size, store, sha256))
+		file->sha256 = arena_str(arena, sha256);
 }
 
 /* Sets `probed` if the file is there. Asking for one byte first tells a dead server within seconds, whereas the
@@ -230,8 +227,7 @@ static enum lookup_result check_presence(struct prebuilt_finder *finder, struct 
 					 struct error *err)
 {
 	const struct store *store = finder->builder->store;
-	struct blob blob;
-	if (wheel->file.sha256 && store_find(&blob, finder->arena, store, wheel->file.sha256))
+	if (store_has(NULL, store, wheel->file.sha256))
 		return LOOKUP_FOUND;
 	if (is_given_up(finder, wheel->site))
 		error_format(err, ERR_NETWORK, "its site failed");

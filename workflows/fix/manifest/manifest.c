@@ -83,10 +83,9 @@ static struct download_need download_need(struct arena *arena, const struct fixa
 					  const struct rewritten *built)
 {
 	struct download_need need = { 0 };
-	struct blob blob;
 	vec_each (package, &built->lock.packages) {
 		if (!package->sha256 || str_is(package->source, "local") || map_has(&self->built, package->sha256) ||
-		    store_find(&blob, arena, built->builder.store, package->sha256))
+		    store_has(NULL, built->builder.store, package->sha256))
 			continue;
 		need.bytes += package->size;
 		if (!package->size)
@@ -199,7 +198,7 @@ static int build_and_check(struct outcome *out, struct fixable_manifest *self, c
 		return 0;
 
 	struct lock wheels;
-	struct blob blob;
+	uint64_t size;
 	if (extensions_build(&wheels, arena, &built->builder, &built->to_build, err) < 0)
 		return err->kind == ERR_RESOLVE || err->kind == ERR_INPUT
 			       ? refuse(out, &self->fixable, request, built->lock.python, err)
@@ -210,8 +209,8 @@ static int build_and_check(struct outcome *out, struct fixable_manifest *self, c
 		if (!changed && package->sha256)
 			map_put(arena, &self->built, package->sha256, self);
 	vec_each (sha256, &need.unsized)
-		if (changed && store_find(&blob, arena, built->builder.store, *sha256))
-			request->budget->downloaded += blob.size;
+		if (changed && store_has(&size, built->builder.store, *sha256))
+			request->budget->downloaded += size;
 	blame_exclusions(&out->report, self->fixable.builder->manifest);
 	blame_host_files(&out->report, &self->options.commands);
 	describe_lock(out, arena, &built->lock);

@@ -1,0 +1,180 @@
+#include "builder/store/folded.h"
+#include "builder/store/in_use.h"
+#include "common/file.h"
+#include "common/log.h"
+#include "common/path.h"
+#include "common/staged.h"
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#define KEPT_WHOLE "kept-whole"
+
+/* What is left must be written again, so at least this part of a download has to go. */
+enum { LEAST_SHARE = 4, WRITE_CHUNK = 256 << 10 };
+
+static bool is_kept_whole(const struct store *store, const char *sha256)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	struct span nothing;
+	return store_recall(&nothing, &scratch, store, KEPT_WHOLE, sha256);
+}
+
+void store_keep_whole(const struct store *store, const struct blob *blob)
+{
+	if (blob->size < SMALLEST_FOLDED)
+		return;
+	if (!is_kept_whole(store, blob->sha256))
+		store_remember(store, KEPT_WHOLE, blob->sha256, span_of(""));
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	tree_discard(fold_dir(&scratch, store, blob->sha256));
+}
+
+static uint64_t whole_size(const struct store *store, const char *sha256)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	struct stat file;
+	return lstat(store_blob_path(&scratch, store, sha256), &file) == 0 ? file.st_size : 0;
+}
+
+bool store_may_fold(const struct store *store, const char *sha256)
+{
+	return whole_size(store, sha256) >= SMALLEST_FOLDED && !is_kept_whole(store, sha256) &&
+	       access(store->dir, W_OK) == 0;
+}
+
+bool store_fold_saves_enough(const struct store *store, const struct fold *fold)
+{
+	uint64_t saved = 0;
+	vec_each (folded, &fold->streams)
+		saved += folded_length(folded);
+	return saved > whole_size(store, fold->sha256) / LEAST_SHARE;
+}
+
+uint64_t store_folded_size(const struct store *store, const char *sha256)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	store_use(store, "blobs", sha256);
+	const char *dir = fold_dir(&scratch, store, sha256);
+	AUTO(fd) int fd = open(path_join(&scratch, dir, FOLD_INDEX), O_RDONLY | O_CLOEXEC);
+	struct fold_header header;
+	bool present = fd >= 0 && read(fd, &header, sizeof(header)) == sizeof(header) &&
+		       file_is_regular(path_join(&scratch, dir, FOLD_LAYER));
+	return present ? header.size : 0;
+}
+
+bool store_is_folded(const struct store *store, const char *sha256)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	if (!store_folded_size(store, sha256))
+		return false;
+	if (whole_size(store, sha256))
+		store_hold(&scratch, store, sha256);
+	return true;
+}
+
+struct index_writer {
+	const struct blob *blob;
+	const char *path;
+	int from, to;
+	struct buf pending;
+};
+
+static int flush(struct index_writer *writer, struct error *err)
+{
+	int result = fd_write_all(writer->to, writer->pending.data, writer->pending.len, writer->path, err);
+	buf_resize(&writer->pending, 0);
+	return result;
+}
+
+static int keep_range(struct index_writer *writer, uint64_t start, uint64_t end, struct error *err)
+{
+	if (start > end)
+		return error_set(err, ERR_INTEGRITY, "its streams overlap");
+	for (size_t len; (len = MIN(WRITE_CHUNK, end - start)); start += len) {
+		if (pread(writer->from, buf_reserve(&writer->pending, len), len, (off_t)start) != (ssize_t)len)
+			return error_sys(err, ERR_DISK, "cannot read '%s'", writer->blob->path);
+		buf_resize(&writer->pending, writer->pending.len + len);
+		if (writer->pending.len >= WRITE_CHUNK && flush(writer, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static void index_writer_cleanup(struct index_writer *writer)
+{
+	fd_cleanup(&writer->from);
+	fd_cleanup(&writer->to);
+	buf_cleanup(&writer->pending);
+}
+
+static int write_index(const char *path, const struct blob *blob, const struct fold *fold, const char *unpacked,
+		       struct error *err)
+{
+	AUTO(index_writer)
+	struct index_writer writer = { blob, path, open(blob->path, O_RDONLY | O_CLOEXEC),
+				       open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666) };
+	if (writer.from < 0 || writer.to < 0)
+		return error_sys(err, ERR_DISK, "cannot open '%s'", writer.from < 0 ? blob->path : path);
+	struct fold_header header = { blob->size, fold->streams.len };
+	snprintf(header.unpacked, sizeof(header.unpacked), "%s", unpacked);
+	buf_add(&writer.pending, &header, sizeof(header));
+	buf_add(&writer.pending, fold->streams.items, fold->streams.len * sizeof(*fold->streams.items));
+	uint64_t done = 0;
+	vec_each (folded, &fold->streams) {
+		if (keep_range(&writer, done, folded->stream.offset, err) < 0)
+			return -1;
+		done = folded->stream.offset + folded_length(folded);
+	}
+	if (keep_range(&writer, done, blob->size, err) < 0 || flush(&writer, err) < 0)
+		return -1;
+	return close(take_fd(&writer.to)) < 0 ? error_sys(err, ERR_DISK, "cannot write '%s'", path) : 0;
+}
+
+static int by_offset(const void *a, const void *b)
+{
+	uint64_t left = ((const struct folded_stream *)a)->stream.offset,
+		 right = ((const struct folded_stream *)b)->stream.offset;
+	return (left > right) - (left < right);
+}
+
+static int write_fold(struct arena *arena, const struct store *store, const struct blob *blob, const struct fold *fold,
+		      const char *layer, struct error *err)
+{
+	const char *scratch, *area;
+	if (store_make_scratch(&scratch, arena, store, err) < 0 || store_area(&area, arena, store, "folded", err) < 0)
+		return -1;
+	/* The scratch folder itself is private, and the cache may be a group's. */
+	const char *staging = path_join(arena, scratch, "fold");
+	if (dir_make(staging, err) < 0)
+		return -1;
+	if (link(layer, path_join(arena, staging, FOLD_LAYER)) < 0) {
+		bool never = errno == EPERM || errno == EXDEV || errno == EOPNOTSUPP || errno == ENOSYS;
+		error_format_errno(err, ERR_DISK, "cannot link '%s'", layer);
+		if (never)
+			store_keep_whole(store, blob);
+		return -1;
+	}
+	const char *unpacked = path_relative(arena, store->dir, fold->unpacked);
+	if (write_index(path_join(arena, staging, FOLD_INDEX), blob, fold, unpacked, err) < 0)
+		return -1;
+	/* Pruning tells by this time which builds may need the download. */
+	struct stat whole;
+	if (stat(blob->path, &whole) == 0)
+		utimensat(AT_FDCWD, staging, (struct timespec[]){ whole.st_atim, whole.st_mtim }, 0);
+	return dir_replace(staging, path_join(arena, area, blob->sha256), err);
+}
+
+bool store_fold(const struct store *store, struct fold *fold, const char *layer)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	struct error err = ERROR_INIT;
+	struct blob blob;
+	if (!store_find_whole(&blob, &scratch, store, fold->sha256))
+		return false;
+	vec_sort(&fold->streams, by_offset);
+	if (write_fold(&scratch, store, &blob, fold, layer, &err) == 0)
+		return true;
+	log_debug("'%s' stays whole: %s", blob.path, err.message);
+	return false;
+}
