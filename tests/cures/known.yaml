@@ -1,5 +1,14 @@
-# Broken environments that `verify` was written against. docs/accuracy.md gives the keys.
+# Broken environments that `verify` was written against. docs/accuracy.md gives the method.
 # Torch is 2.8.0 to 2.11.0 throughout, so that the cases share their downloads.
+#
+# manifest            the manifest's text
+# pip, uv, conda      instead: what that installer puts in a folder on the host
+# afterwards          wheels that pip installs last
+# truncated           a file to cut to 3,000 bytes
+# run, fails          the user's Python, and what it prints while broken
+# oracle              what `run` establishes in place of a GPU
+# stub                whether the toolkit's stub stands in for the driver
+# report              the public thread
 
 opencv:
   manifest: |

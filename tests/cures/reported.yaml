@@ -1,4 +1,4 @@
-# Broken environments rebuilt from public reports, on Python 3.11. docs/accuracy.md gives the keys.
+# Broken environments rebuilt from public reports, on Python 3.11. known.yaml gives the keys.
 # Where a report names no release, it is one that was current when the report was written.
 
 diffusers-cached-download:
