@@ -41,7 +41,7 @@ static const char *channel_in_file(struct arena *arena, const char *path)
 		return NULL;
 	}
 	const char *certificates = yaml_get_text(settings, "ssl_verify");
-	if (str_starts(certificates, "/"))
+	if (str_starts(certificates, "/") || str_starts(certificates, "~/"))
 		http_trust_certificates(certificates);
 
 	const struct yaml_value *mirrors = yaml_get(yaml_get(settings, "mirrored_channels"), CHANNEL);

@@ -1,7 +1,7 @@
 #include "common/http/client.h"
-#include "common/carried.h"
 #include "common/file.h"
 #include "common/http/access.h"
+#include "common/http/certificates.h"
 #include "common/http/http.h"
 #include "common/log.h"
 #include "common/path.h"
@@ -10,7 +10,6 @@
 #include <glob.h>
 #include <limits.h>
 #include <pthread.h>
-#include <stdatomic.h>
 
 enum {
 	DEFAULT_TIMEOUT_SECONDS = 60,
@@ -19,41 +18,20 @@ enum {
 	RECEIVE_BUFFER_BYTES = 512 << 10
 };
 
-static const char *const bundle_variables[] = { "SSL_CERT_FILE",  "PIP_CERT",	      "REQUESTS_CA_BUNDLE",
-						"CURL_CA_BUNDLE", "CONDA_SSL_VERIFY", "NIX_SSL_CERT_FILE" };
-static const char *const system_bundles[] = {
-	"/etc/ssl/certs/ca-certificates.crt",		     /* Debian, Ubuntu, Arch */
-	"/etc/pki/tls/certs/ca-bundle.crt",		     /* Red Hat, Amazon Linux */
-	"/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", /* the same, where that link is gone */
-	"/etc/ssl/ca-bundle.pem",			     /* SUSE */
-	"/var/lib/ca-certificates/ca-bundle.pem",
-	"/etc/ssl/cert.pem",
-};
 static const char *const timeout_variables[] = { "ENVBUILD_HTTP_TIMEOUT", "UV_HTTP_TIMEOUT", "PIP_TIMEOUT",
 						 "PIP_DEFAULT_TIMEOUT" };
 
-/* Connections and certificates are shared by the whole process. */
+/* Connections are shared by the whole process. */
 static struct {
 	pthread_mutex_t mutex;
 	struct arena arena;
 	VEC(CURL *) idle;
-	struct strlist bundle_files;
-	struct buf bundle;
-	atomic_bool has_bundles;
 	char one_certificate[PATH_MAX];
 } shared = { .mutex = PTHREAD_MUTEX_INITIALIZER };
 
 static const char *variable(const char *name)
 {
 	return str_unless_empty(getenv(name));
-}
-
-void http_trust_certificates(const char *path)
-{
-	pthread_mutex_lock(&shared.mutex);
-	if (!strlist_has(&shared.bundle_files, path))
-		strlist_add(&shared.arena, &shared.bundle_files, arena_str(&shared.arena, path));
-	pthread_mutex_unlock(&shared.mutex);
 }
 
 double http_client_timeout(bool impatient)
@@ -66,54 +44,6 @@ double http_client_timeout(bool impatient)
 			return seconds;
 	}
 	return impatient ? IMPATIENT_SECONDS : DEFAULT_TIMEOUT_SECONDS;
-}
-
-/* One bundle often has several of the names, and each copy would be parsed for every connection. */
-static void add_bundle(struct arena *arena, const char *path)
-{
-	const char *text = str_unless_empty(file_read_optional(arena, path));
-	if (text && !span_find(buf_span(&shared.bundle), text))
-		buf_printf(&shared.bundle, "%s\n", text);
-}
-
-/* Each of the user's tools has its own CA bundle, and we trust all of them. */
-static void join_bundles(void)
-{
-	AUTO(arena) struct arena arena = ARENA_INIT;
-	struct strlist files = { 0 };
-	pthread_mutex_lock(&shared.mutex);
-	strlist_extend(&arena, &files, &shared.bundle_files);
-	pthread_mutex_unlock(&shared.mutex);
-	for (size_t i = 0; i < ARRAY_SIZE(bundle_variables); i++)
-		if (variable(bundle_variables[i]))
-			strlist_add_once(&arena, &files, variable(bundle_variables[i]));
-	for (size_t i = 0; i < ARRAY_SIZE(system_bundles); i++)
-		strlist_add_once(&arena, &files, system_bundles[i]);
-	vec_each (file, &files)
-		add_bundle(&arena, *file);
-	/* A bare system has no authorities at all. pip and uv bring Mozilla's for that, and so does the wheel. */
-	const char *mozillas = shared.bundle.len ? NULL : carried_file(&arena, "cacert.pem");
-	if (mozillas)
-		add_bundle(&arena, mozillas);
-	log_debug("loaded the certificate bundles");
-	shared.has_bundles = true;
-}
-
-void http_client_load_bundles(void)
-{
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	pthread_once(&once, join_bundles);
-}
-
-struct span http_trusted_certificates(void)
-{
-	http_client_load_bundles();
-	return buf_span(&shared.bundle);
-}
-
-bool http_client_has_bundles(void)
-{
-	return shared.has_bundles;
 }
 
 static const char *certificate_folder(void)
@@ -143,8 +73,9 @@ static void set_certificates(CURL *handle)
 	curl_easy_setopt(handle, CURLOPT_CAPATH, certificate_folder());
 	curl_easy_setopt(handle, CURLOPT_PROXY_CAINFO, str_unless_empty(shared.one_certificate));
 	curl_easy_setopt(handle, CURLOPT_PROXY_CAPATH, certificate_folder());
-	if (shared.has_bundles && shared.bundle.len) {
-		struct curl_blob blob = { shared.bundle.data, shared.bundle.len, CURL_BLOB_NOCOPY };
+	struct span bundle = certificates_bundle();
+	if (bundle.len) {
+		struct curl_blob blob = { (void *)bundle.data, bundle.len, CURL_BLOB_NOCOPY };
 		curl_easy_setopt(handle, CURLOPT_CAINFO_BLOB, &blob);
 		curl_easy_setopt(handle, CURLOPT_PROXY_CAINFO_BLOB, &blob);
 	}

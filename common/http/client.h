@@ -9,8 +9,5 @@ CURL *http_client_take(const char *url, const char *first_url);
 void http_client_release(CURL *handle);
 DEFINE_POINTER_CLEANUP(http_client, CURL, http_client_release)
 
-/* Whether handles now trust the certificate bundles too, as they do after http_client_load_bundles. */
-bool http_client_has_bundles(void);
-void http_client_load_bundles(void);
 /* How long a server may stay silent. */
 double http_client_timeout(bool impatient);

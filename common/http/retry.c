@@ -1,4 +1,5 @@
 /* Which failures are retried, and the messages for those that persist. */
+#include "common/http/certificates.h"
 #include "common/http/client.h"
 #include "common/http/exchange.h"
 #include "common/log.h"
@@ -94,9 +95,8 @@ static int report_failure(const struct exchange *exchange, CURLcode code)
 		cause = curl_easy_strerror(code);
 	error_format(exchange->err, ERR_NETWORK, "cannot reach '%s': %s", exchange_shown_url(exchange), cause);
 
-	if (code == CURLE_PEER_FAILED_VERIFICATION)
-		return error_hint(exchange->err,
-				  "if your network has its own certificate authority, set SSL_CERT_FILE");
+	if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE)
+		return error_hint(exchange->err, "%s", certificates_advice(exchange->arena));
 	if (code == CURLE_ABORTED_BY_CALLBACK)
 		return error_hint(exchange->err, "ENVBUILD_HTTP_TIMEOUT sets how many seconds to wait");
 	if (code == CURLE_COULDNT_RESOLVE_HOST || code == CURLE_COULDNT_CONNECT)
@@ -116,7 +116,7 @@ enum answer exchange_attempt_until_answered(struct exchange *exchange)
 	bool may_start_over = !str_is(exchange->response->url, exchange->first_url) &&
 			      (!method || str_is(method, "GET") || str_is(method, "HEAD"));
 	for (bool retried = false;;) {
-		bool had_bundles = http_client_has_bundles();
+		bool had_bundles = certificates_are_loaded();
 		CURLcode code = CURLE_OK;
 		if (exchange_attempt_once(exchange, &code) < 0)
 			return ANSWER_NONE;
@@ -124,7 +124,7 @@ enum answer exchange_attempt_until_answered(struct exchange *exchange)
 		if (code == CURLE_OK && !is_passing_status(status))
 			return may_start_over && retried && is_refusal(status) ? ANSWER_START_OVER : ANSWER_FINAL;
 		if ((code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE) && !had_bundles)
-			http_client_load_bundles();
+			certificates_load();
 		else if (pause_for_retry(exchange, code))
 			retried = true;
 		else

@@ -1,6 +1,8 @@
 """Logins, proxies and company certificates."""
 
+import ssl
 import subprocess
+import textwrap
 
 import pytest
 from support.server import Redirect, Server, Status
@@ -189,6 +191,38 @@ def test_a_dangling_link_in_the_folder_does_no_harm(project, secure, tmp_path):
     folder = hashed_folder(tmp_path / "ca", tmp_path / "ca.pem")
     (folder / "00000000.0").symlink_to("removed.pem")
     use_index(project, secure.url).resolve(env={"SSL_CERT_DIR": folder})
+
+
+def test_any_setting_may_name_a_folder_without_hashed_links(project, secure, tmp_path):
+    (tmp_path / "ca").mkdir()
+    (tmp_path / "ca/company.crt").write_bytes((tmp_path / "ca.pem").read_bytes())
+    use_index(project, secure.url).resolve(env={"REQUESTS_CA_BUNDLE": tmp_path / "ca"})
+    project.resolve("--upgrade", env={"SSL_CERT_DIR": f"{tmp_path}/absent:{tmp_path}/ca"})
+    project.resolve("--upgrade", env={"HOME": tmp_path, **pip_settings(tmp_path, "cert = ~/ca")})
+
+
+SAVED = {
+    "der": ssl.PEM_cert_to_DER_cert,
+    "utf-16": lambda pem: pem.replace("\n", "\r\n").encode("utf-16"),
+    "joined": lambda pem: f"{pem[:100]}\n-----END CERTIFICATE-----\ufeff{pem.strip()}".encode(),
+    "indented": lambda pem: textwrap.indent(pem, "    ").encode(),
+    "after-a-cut-one": lambda pem: f"{pem[:100]}\n{pem}".encode(),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_certificate_is_taken_as_it_was_saved(project, secure, tmp_path, form):
+    (tmp_path / "saved").write_bytes(SAVED[form]((tmp_path / "ca.pem").read_text()))
+    use_index(project, secure.url).resolve(env={"SSL_CERT_FILE": tmp_path / "saved"})
+
+
+def test_an_unusable_bundle_spoils_no_other_and_is_named(project, secure, tmp_path):
+    (tmp_path / "bad.pem").write_text("-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n")
+    use_index(project, secure.url)
+    for name, cause in ("bad.pem", "it holds none"), ("absent.pem", "it cannot be read"):
+        errors = project.resolve(status=4, env={"CONDA_SSL_VERIFY": "true", "PIP_CERT": tmp_path / name}).stderr
+        assert f"'{tmp_path / name}' for certificate authorities, but {cause}" in errors
+    project.resolve(env={"PIP_CERT": tmp_path / "bad.pem", "SSL_CERT_FILE": tmp_path / "ca.pem"})
 
 
 @pytest.mark.parametrize(
