@@ -75,6 +75,10 @@ static int obtain_all(struct bytecode_units *units, struct bytecode_compiler *co
 		return error_set(err, ERR_INPUT,
 				 "`bytecode` needs Python 3.7: older bytecode depends on its source's time");
 	}
+	if (!tree_find(assembly->tree, assembly->lock->python_executable, true)) {
+		compiler->cannot_run = true;
+		return error_set(err, ERR_INPUT, "the image has no '%s'", assembly->lock->python_executable);
+	}
 	/* Even if the cache has it all, since the image must not depend on the cache. */
 	if (assembly->builder->manifest->bytecode == BYTECODE_AUTO && bytecode_compiler_check(compiler, err) < 0)
 		return -1;
@@ -115,6 +119,19 @@ static int most_sources_first(const void *a, const void *b)
 						       : strcmp(left->origin->unit->key, right->origin->unit->key);
 }
 
+/* Dockerfiles often set these, and Python then looks for other files than ours. */
+static void warn_if_passed_over(const struct pairs *env)
+{
+	const char *level = str_unless_empty(pairs_get(env, "PYTHONOPTIMIZE"));
+	const char *variable = str_unless_empty(pairs_get(env, "PYTHONPYCACHEPREFIX")) ? "PYTHONPYCACHEPREFIX" : NULL;
+	if (level && !str_is(level, "0"))
+		variable = "PYTHONOPTIMIZE";
+	if (variable)
+		log_warning("Python will not use the bytecode, since the image sets %s; make that empty in `env`, or "
+			    "set `bytecode: false`",
+			    variable);
+}
+
 int bytecode_obtain(struct bytecode_units *out, struct assembly *assembly, struct error *err)
 {
 	*out = (struct bytecode_units){ 0 };
@@ -131,6 +148,8 @@ int bytecode_obtain(struct bytecode_units *out, struct assembly *assembly, struc
 	if (obtain_or_skip(out, assembly, "the image gets", err) < 0)
 		return -1;
 	assembly->bytecode = out->len > 0;
+	if (assembly->bytecode)
+		warn_if_passed_over(&assembly->config.env);
 	return 0;
 }
 

@@ -120,6 +120,10 @@ static int compile_batch(void *context, size_t batch, struct error *err)
 	};
 	pairs_set(&arena, &container.env, "PYTHONHASHSEED", "0");
 	pairs_set(&arena, &container.env, "PYTHONUTF8", "1");
+	/* A base's own Python may find libpython only so. */
+	const char *library_path = pairs_get(&assembly->config.env, "LD_LIBRARY_PATH");
+	if (library_path)
+		pairs_set(&arena, &container.env, "LD_LIBRARY_PATH", library_path);
 	const char *results = arena_printf(&arena, "%s/%zu", job->results, batch);
 	vec_push(&arena, &container.mounts, (struct bind_mount){ results, RESULTS_INSIDE, true });
 

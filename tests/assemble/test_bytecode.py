@@ -4,9 +4,12 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from support.images import ImageProject, Output
+from support.layouts import with_layers
+from support.tars import tar_of
 
 SCRIPT = Path(__file__).parents[2] / "builder/assemble/compile_bytecode.py"
 NO_NAMESPACES = 'echo 0 >/proc/sys/user/max_user_namespaces && exec "$@"'
@@ -108,6 +111,26 @@ def test_sources_that_files_and_steps_replace_are_compiled_anew(app):
     assert (members["app/__pycache__/private"].uid, members["app/__pycache__/private"].mode) == (1234, 0o600)
 
 
+def test_a_base_whose_python_needs_its_library_path(app):
+    first = app.build(env={"LD_LIBRARY_PATH": "/opt/own"}, output="parent")
+    (library,) = first.rootfs.glob("usr/lib/*/libm.so.6")
+    whiteout = str(library.relative_to(first.rootfs).with_name(".wh.libm.so.6"))
+    moved = tar_of({whiteout: b"", "opt/own/libm.so.6": library.read_bytes()})
+    layout = with_layers(SimpleNamespace(output=first.folder), app.folder / "moved", moved)
+    built = app.build(base=f"oci:{layout}", packages=["codec"], bytecode=True)
+    assert python(app, built, "import json, codec") == []
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "warns"),
+    [("PYTHONOPTIMIZE", "2", True), ("PYTHONOPTIMIZE", "0", False), ("PYTHONPYCACHEPREFIX", "/tmp/cache", True)],
+)
+def test_a_variable_that_makes_python_pass_it_over_is_named(app, variable, value, warns):
+    built = app.build(packages=PACKAGES, bytecode=True, env={variable: value})
+    assert (f"Python will not use the bytecode, since the image sets {variable}" in built.log) == warns
+    assert bool(python(app, built, "import large")) == warns
+
+
 def test_without_namespaces_auto_builds_and_true_says_what_to_do(app):
     def build(choice):
         app.write(packages=["codec"], bytecode=choice)
@@ -126,6 +149,14 @@ def test_auto_leaves_a_python_that_does_not_start_to_the_checks(project, namespa
     keys = {"files": [{"from": "main.py", "to": "/app/main.py"}]}
     assert "`bytecode: auto`" in project.refuse(5, bytecode=True, **keys)
     assert "the image gets no bytecode" in project.build(bytecode="auto", **keys).log
+
+
+def test_a_python_that_files_removed_is_named(project):
+    (project.folder / "bin").mkdir()
+    (project.folder / "bin/python3.11").symlink_to("gone")
+    (project.folder / "bin/main.py").write_text("")
+    files = [{"from": "bin", "to": "/usr/bin"}]
+    assert "the image has no '/usr/bin/python3.11'" in project.refuse(2, bytecode=True, files=files)
 
 
 def test_init_turns_it_on(envbuild):
