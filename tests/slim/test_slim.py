@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
-from support.images import noise
+from support.images import Output, noise
 from support.nvcc import real_nvcc
 from support.trees import EXTENSION, container, entry
 from support.wheels import record_line
@@ -194,20 +194,47 @@ def test_a_users_row_adds_a_package_but_none_of_nvidias(project, tree, envbuild)
     assert (output.site / "nvidia_cublas" / EXTENSION).read_bytes() == library
 
 
-def test_a_device_link_can_still_be_repeated(project, tree):
+def device_link(tree, *codes):
     (tree.scratch / "a.cu").write_text("__device__ int table; __global__ void f(int *a) { *a = table; }")
     nvcc = [real_nvcc(), "-allow-unsupported-compiler", "-rdc=true", "-Xcompiler=-fPIC"]
-    nvcc += ["-gencode=arch=compute_80,code=[sm_80,compute_80]", "-gencode=arch=compute_100,code=sm_100"]
+    nvcc += [f"-gencode=arch={code}" for code in codes]
     for step in ["-c", "a.cu"], ["-shared", "-cudadevrt=none", "a.o", "-o", "a.so"]:
         subprocess.run(nvcc + step, cwd=tree.scratch, check=True)
+    return (tree.scratch / "a.so").read_bytes()
+
+
+def test_a_gpu_that_only_the_inputs_of_a_link_served_is_told_of_slim(project, tree, envbuild):
+    publish(project, device_link(tree, "compute_80,code=sm_80", "compute_90,code=[sm_90,compute_90]"))
+    output = build(project, "A100")
+    assert "`slim` kept only what runs on sm_80" in coverage_findings(envbuild, output, "--gpu=B200")[0]["message"]
+    assert "slim" not in coverage_findings(envbuild, output, "--gpu=T4")[0]["message"]
+    assert coverage_findings(envbuild, build(project, "H100"), "--gpu=B200") == []
+
+
+def test_a_device_link_can_still_be_repeated(project, tree):
+    linked = device_link(tree, "compute_80,code=[sm_80,compute_80]", "compute_100,code=sm_100")
     unlinked = (tree.scratch / "a.o").read_bytes()
-    before = publish(project, (tree.scratch / "a.so").read_bytes(), more={"flash_attn/a.so.o": unlinked})
+    before = publish(project, linked, more={"flash_attn/a.so.o": unlinked})
     result_and_input = {"H100": [{"sm_80", "sm_100"}, {"compute_80"}], "A6000": [{"sm_80"}, {"sm_80", "compute_80"}]}
     for gpu, kept in result_and_input.items():
         site = build(project, gpu, output=gpu).site
         after = containers((site / MODULE).read_bytes())
         assert list(after) == list(containers(before)) and [set(names.split()) for names in after.values()] == kept
         assert (site / "flash_attn/a.so.o").read_bytes() == unlinked
+
+
+@pytest.mark.parametrize("packed", [False, True], ids=["listed", "packed"])
+def test_a_bug_report_brings_back_what_slim_left(project, tree, envbuild, packed):
+    publish(project, kernels(tree, "sm_80 sm_90 sm_100"))
+    output = build(project)
+    sources = ["--source", f"pypi={project.index.url}", "--source", f"apt={project.base.url},trusted"]
+    packing = ["--pack", NAME] if packed else []
+    envbuild("capture", output.folder, "--static", "--gpu=B200", "-o", "bug.tar", *packing, *sources, status=None)
+    result = envbuild("reproduce", "bug.tar", "--static", "--json", "-o", "again", *sources, status=1).json
+    assert result["reproduced"] and [finding["code"] for finding in result["same"]] == ["no-kernel-image"]
+    again = Output(envbuild.directory / "again")
+    for path in MODULE, f"{INFO}/envbuild-slim.json":
+        assert (again.site / path).read_bytes() == (output.site / path).read_bytes()
 
 
 def test_slim_needs_gpus(project):

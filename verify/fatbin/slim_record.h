@@ -5,7 +5,8 @@
  *    "files": {"pkg/_C.so": [{"kept": ["sm_90"], "dropped": ["sm_80", "compute_80"]}]},
  *    "left": {"pkg/libcudnn.so": "why"}}
  *
- * A file has one group for each kind of container that the CUDA runtime loads. */
+ * A file has one group for each kind of container that the CUDA runtime loads, and one for the PTX with which the
+ * driver could repeat its device link. */
 #include "verify/environment/environment.h"
 #include "verify/fatbin/device_code.h"
 

@@ -74,7 +74,10 @@ static int verify_build(struct report *out, struct arena *arena, const struct se
 	if (target_open(&target, arena, settings, dir, err) < 0)
 		return -1;
 	struct check_options check = options->check;
-	check.result_cache = store;
+	if (options->check_for.len)
+		target.expectation.gpus = options->check_for;
+	else
+		check.result_cache = store;
 	check.assembled = assembled;
 	if (!options->no_verify)
 		return check_target(out, arena, settings, &target, &check, err);

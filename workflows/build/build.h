@@ -25,6 +25,7 @@ struct build_options {
 	const char *output; /* appears whole or not at all; replaces only an empty folder or an earlier build */
 	bool no_verify;
 	struct check_options check;
+	struct gpus check_for;	  /* if any, in place of the manifest's */
 	const char *unsaved_lock; /* where the caller saves the lock afterwards, or NULL */
 	bool rerun_steps;
 	const char *step_results; /* see struct assemble_options */

@@ -85,6 +85,8 @@ static int take_own_records(struct capturing *capture)
 	manifest->toolkit_from = recorded.toolkit_from;
 	manifest->system = recorded.system;
 	manifest->jit = recorded.jit;
+	manifest->slim = recorded.slim;
+	manifest->gpus = recorded.gpus;
 	manifest->image.env = recorded.image.env;
 	manifest->image.workdir =
 		recorded.image.workdir ? redact_text(capture->redactor, arena, recorded.image.workdir) : NULL;
@@ -131,7 +133,9 @@ static int take_gpus(struct capturing *capture)
 	static const char STAND_IN[] = "H100";
 	struct bundle *bundle = capture->bundle;
 	bundle->manifest.driver = capture->target->expectation.driver;
-	bundle->manifest.gpus = capture->target->expectation.gpus;
+	/* What `slim` kept depends on the build's GPUs. The report tells those that it is checked for. */
+	if (!bundle->manifest.slim)
+		bundle->manifest.gpus = capture->target->expectation.gpus;
 	if (!bundle->manifest.gpus.len)
 		vec_each (result, &bundle->report.gpus)
 			vec_push(capture->arena, &bundle->manifest.gpus, result->gpu);

@@ -314,6 +314,9 @@ int reproduce_bundle(struct reproduction *out, struct arena *arena, const struct
 				       .check = options->check,
 				       .step_results = work.step_results };
 	build.check.network = "none";
+	vec_each (result, &bundle->report.gpus)
+		if (work.manifest.slim && result->target)
+			vec_push(arena, &build.check_for, result->gpu);
 	if (build_from_lock(&out->report, arena, settings, &work.builder, &work.lock, &build, err) < 0)
 		return -1;
 	compare_outcomes(&work);

@@ -24,8 +24,10 @@ struct cut_planner {
 	struct elf elf;
 	struct elf_sections sections;
 	VEC(struct found_container) containers;
-	VEC(const char *) linked; /* the containers that a device link made; NULL stands for any */
-	struct map samples;	  /* targets -> the largest container that has them */
+	VEC(const char *) linked;		     /* the containers that a device link made; NULL stands for any */
+	struct map samples;			     /* targets -> the largest container that has them */
+	struct map groups;			     /* the targets that the record has a group for */
+	struct code_targets link_kept, link_dropped; /* of all the parts of a device link */
 };
 
 static bool holds_containers(const struct elf_section *section)
@@ -117,15 +119,21 @@ static bool serves(const struct found_container *container, int sm)
 	return false;
 }
 
+static bool is_result_of_link(const struct cut_planner *planner, const struct found_container *container)
+{
+	vec_each (start, &planner->linked)
+		if (!*start || *start == container->fatbin.bytes.data)
+			return !container->relocatable;
+	return false;
+}
+
 /* The driver repeats a device link whose result does not fit the GPU. What it then reads of the result is unknown. */
 static bool may_be_relinked(const struct cut_planner *planner, const struct found_container *container)
 {
-	bool linked = false, unfit = false;
-	vec_each (start, &planner->linked)
-		linked |= !*start || *start == container->fatbin.bytes.data;
+	bool unfit = false;
 	vec_each (gpu, planner->gpus)
 		unfit |= !serves(container, gpu->sm);
-	return linked && unfit && !container->relocatable;
+	return unfit && is_result_of_link(planner, container);
 }
 
 /* Wider than code_runs_on, since newer drivers let Jetson parts take their major's older cubins. */
@@ -158,14 +166,33 @@ static bool is_needed(const struct cut_planner *planner, const struct found_cont
 	return target.kind == CODE_LTO;
 }
 
-static void plan_container(struct cuts *cuts, struct map *groups, const struct cut_planner *planner,
-			   const struct found_container *container)
+static void add_distinct(struct arena *arena, struct code_targets *targets, struct code_target target)
+{
+	vec_each (known, targets)
+		if (known->kind == target.kind && known->sm == target.sm && known->suffix == target.suffix)
+			return;
+	vec_push(arena, targets, target);
+}
+
+/* A GPU that the result of a link has no code for depends on the PTX of its inputs. */
+static void note_for_link(struct cut_planner *planner, const struct found_container *container,
+			  struct code_target target, bool kept)
+{
+	if (kept && (container->relocatable || is_result_of_link(planner, container)))
+		add_distinct(planner->arena, &planner->link_kept, target);
+	else if (!kept && container->relocatable && target.kind == CODE_PTX)
+		add_distinct(planner->arena, &planner->link_dropped, target);
+}
+
+static void plan_container(struct cuts *cuts, struct cut_planner *planner, const struct found_container *container)
 {
 	struct arena *arena = planner->arena;
+	bool whole = map_get(&planner->samples, container->targets) == container || may_be_relinked(planner, container);
 	struct cut cut = { container->fatbin.bytes.data - planner->elf.bytes.data, container->fatbin };
 	struct code_targets kept = { 0 }, dropped = { 0 };
 	vec_each (entry, &container->entries) {
-		bool needed = is_needed(planner, container, entry->target);
+		bool needed = whole || is_needed(planner, container, entry->target);
+		note_for_link(planner, container, entry->target, needed);
 		vec_push(arena, needed ? &kept : &dropped, entry->target);
 		if (needed)
 			vec_push(arena, &cut.kept, entry->bytes);
@@ -175,7 +202,7 @@ static void plan_container(struct cuts *cuts, struct map *groups, const struct c
 	if (!dropped.len)
 		return;
 	vec_push(arena, cuts, cut);
-	if (!container->relocatable && map_put(arena, groups, container->targets, NULL))
+	if (!container->relocatable && map_put(arena, &planner->groups, container->targets, NULL))
 		json_array_append_new(cuts->groups, slim_record_group(arena, &kept, &dropped));
 }
 
@@ -225,10 +252,10 @@ struct cuts cuts_plan(struct arena *arena, struct span file, const struct gpus *
 		return cuts;
 	find_device_links(&planner);
 	cuts.groups = json_keep(arena, json_array());
-	struct map groups = { 0 };
 	vec_each (container, &planner.containers)
-		if (map_get(&planner.samples, container->targets) != container && !may_be_relinked(&planner, container))
-			plan_container(&cuts, &groups, &planner, container);
+		plan_container(&cuts, &planner, container);
+	if (planner.link_dropped.len)
+		json_array_append_new(cuts.groups, slim_record_group(arena, &planner.link_kept, &planner.link_dropped));
 	return cuts;
 }
 

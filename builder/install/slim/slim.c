@@ -11,7 +11,7 @@
 #include <sys/param.h>
 
 /* Raise it when other code is kept, or the record changes. */
-#define SLIM_FORMAT "1"
+#define SLIM_FORMAT "2"
 #define NOTE_RECORD "slim"
 #define NOTE_REFUSAL "slim-refusal"
 
@@ -107,11 +107,21 @@ static int slim_file(json_t *record, const struct unit *unit, struct unit_entry 
 	return apply_cuts(entry, path.text, &cuts, err);
 }
 
+/* As in a wheel that `capture` packed. Its record could not be added to. */
+static const char *check_not_slimmed(const struct unit *unit, const char *record_path)
+{
+	vec_each (entry, &unit->entries)
+		if (str_is(entry->item.path, record_path))
+			return "it was slimmed before";
+	return NULL;
+}
+
 int slim_wheel(struct unit *unit, const struct locked_package *package, const char *site_packages,
 	       const char *dist_info, struct error *err)
 {
 	struct arena *arena = unit->arena;
-	const char *licence = permission_licence(package), *refusal = permission_check_wheel(unit, dist_info, licence);
+	const char *licence = permission_licence(package), *record_path = path_join(arena, dist_info, SLIM_RECORD);
+	const char *refusal = permission_check_wheel(unit, dist_info, licence) ?: check_not_slimmed(unit, record_path);
 	if (refusal) {
 		unit_set_note(unit, NOTE_REFUSAL, span_of(refusal));
 		return 0;
@@ -128,7 +138,7 @@ int slim_wheel(struct unit *unit, const struct locked_package *package, const ch
 	unit_set_note(unit, NOTE_RECORD, text);
 	if (!json_get_int(record, "dropped-bytes"))
 		return 0;
-	return unit_add_file(unit, path_join(arena, dist_info, SLIM_RECORD), 0644, text, err);
+	return unit_add_file(unit, record_path, 0644, text, err);
 }
 
 static bool has_device_code(const struct unit *unit)
