@@ -7,6 +7,12 @@ const char *carried_file(struct arena *arena, const char *name)
 	const char *program = file_link_target(arena, "/proc/self/exe");
 	if (!program)
 		return NULL;
-	const char *path = arena_printf(arena, "%s/../libexec/envbuild/%s", path_dir(arena, program), name);
-	return access(path, F_OK) == 0 ? path : NULL;
+	/* The second is its place in the unzipped wheel, which is where uv's symlinks lead. */
+	struct strlist folders = STRLIST(arena, "../libexec/envbuild", "../data/libexec/envbuild");
+	vec_each (folder, &folders) {
+		const char *path = arena_printf(arena, "%s/%s/%s", path_dir(arena, program), *folder, name);
+		if (access(path, F_OK) == 0)
+			return path;
+	}
+	return NULL;
 }

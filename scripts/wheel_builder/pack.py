@@ -21,6 +21,7 @@ Metadata-Version: 2.1
 Name: envbuild
 Version: {VERSION}
 Summary: Builds GPU environments, and proves that they work
+License: MIT; what it carries is listed in licenses/NOTICE
 Classifier: Operating System :: POSIX :: Linux
 Description-Content-Type: text/markdown
 

@@ -17,7 +17,7 @@ from .toolchain import TARGET, install_debs, install_libraries, install_once, in
 PLATFORM = "manylinux_2_28_x86_64"
 GLIBC = {"libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1", "libresolv.so.2"}
 LOADER = "ld-linux-x86-64.so.2"
-# Not lib, which `pip install --target` drops. The second is the same folder inside the wheel, where auditwheel looks.
+# Not lib, which `pip install --target` drops. The second is the same folder in the unzipped wheel.
 RUN_PATH = "$ORIGIN/../libexec/envbuild:$ORIGIN/../data/libexec/envbuild"
 
 

@@ -52,14 +52,15 @@ def test_an_armoured_key_and_a_detached_signature_serve(workspace, archive, sign
     assert "does not match" in workspace.lock(source(archive, key="key.asc"), "--upgrade", status=4).stderr
 
 
-def test_the_gpgv_that_the_wheel_brings_needs_no_path(workspace, envbuild, archive, signer, tmp_path):
+@pytest.mark.parametrize("carried", ["libexec/envbuild", "data/libexec/envbuild"], ids=["installed", "unzipped"])
+def test_the_gpgv_that_the_wheel_brings_needs_no_path(workspace, envbuild, archive, signer, tmp_path, carried):
     signer.sign(write_suite(archive, tiny_packages()))
-    for folder in ("bin", "libexec/envbuild"):
+    for folder in ("bin", carried):
         (tmp_path / folder).mkdir(parents=True)
     envbuild.binary = shutil.copy(envbuild.binary, tmp_path / "bin")
     envbuild.env["PATH"] = "/nonexistent"
     assert "install the package gpgv" in workspace.lock(source(archive, key=signer.key), status=5).stderr
-    shutil.copy(shutil.which("gpgv"), tmp_path / "libexec/envbuild")
+    shutil.copy(shutil.which("gpgv"), tmp_path / carried)
     workspace.lock(source(archive, key=signer.key))
 
 

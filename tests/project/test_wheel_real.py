@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 import zipfile
@@ -71,6 +72,10 @@ def test_it_is_small_has_its_licences_and_names_no_folder_of_this_machine(wheel)
     with zipfile.ZipFile(wheel) as archive:
         licensed = {name.split("/")[2] for name in archive.namelist() if "/licenses/" in name}
         assert {"NOTICE", "gnupg", "openssl", "libcurl", "libarchive", "nettle-dev", "libjansson-dev"} <= licensed
+        texts = {name.split("/licenses/")[1]: archive.read(name) for name in archive.namelist() if "/licenses/" in name}
+        assert re.search(r"(?m)^gnupg .*: GPL-3", texts["NOTICE"].decode())
+        for part in "sysroot_linux-64", "libiberty-dev", "libgpg-error", "nettle-dev":
+            assert any(name.startswith(part) and b"LESSER GENERAL" in text[:100] for name, text in texts.items())
         assert [name for name in archive.namelist() if bytes(wheel.parent) in archive.read(name)] == []
 
 
@@ -109,8 +114,9 @@ def test_it_verifies_the_venv_that_it_is_in(root):
     assert "openblas" in json.dumps([finding for finding in report["findings"] if finding["severity"] == "error"])
 
 
-def test_it_builds_over_https_and_checks_signatures(root):
-    root.sh("uv tool install --offline /opt/envbuild-*.whl")
+@pytest.mark.parametrize("link_mode", ["copy", "symlink"])
+def test_it_builds_over_https_and_checks_signatures(root, link_mode):
+    root.sh(f"uv tool install --offline --link-mode {link_mode} /opt/envbuild-*.whl")
     manifest = "base: debian:13\ngpus: [H100]\njit: false\npackages: [numpy]\n"
     root.path("/home/user/small.yaml").write_text(manifest)
     (archive,) = [word for word in root.sh("envbuild sources small.yaml").stdout.split() if word.endswith("/debian")]
