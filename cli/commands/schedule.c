@@ -75,6 +75,20 @@ static int describe_job(struct scheduled_job *out, const struct invocation *invo
 									: pass_options_on(out, arena, arguments, err);
 }
 
+/* As under uvx. The program's own venv does not count: uv tags every venv as a cache. */
+static void warn_if_in_a_cache(struct arena *arena, const char *program)
+{
+	const char *venv = path_dir(arena, path_dir(arena, program));
+	for (const char *dir = path_dir(arena, venv); strlen(dir) > 1; dir = path_dir(arena, dir)) {
+		if (file_exists(path_join(arena, dir, "CACHEDIR.TAG"))) {
+			log_warning("this envbuild lies in the cache '%s', and the job stops when that is cleaned; "
+				    "install it, as with `uv tool install`, and schedule again",
+				    dir);
+			return;
+		}
+	}
+}
+
 static int run(struct invocation *invocation, struct error *err)
 {
 	struct arena *arena = invocation->arena;
@@ -85,6 +99,8 @@ static int run(struct invocation *invocation, struct error *err)
 	    schedule_write(&files, arena, option_value(&invocation->arguments, "for"), &job, err) < 0)
 		return -1;
 	vec_each (file, &files) {
+		if (strstr(file->value, job.program))
+			warn_if_in_a_cache(arena, job.program);
 		if (dir && file_replace(path_join(arena, dir, file->key), span_of(file->value), err) < 0)
 			return -1;
 		if (dir)

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -92,3 +93,12 @@ def test_what_a_job_cannot_hold_is_refused(project, envbuild):
     assert "line break" in refusal("--for", "cron", "--on-failure", "a\nb")
     assert "netrc" in refusal("--for", "cron", "--source", "pypi=http://me:secret@127.0.0.1/simple")
     assert json.loads(envbuild("schedule", project.manifest, "--for", "cron", "--json").stdout)["files"]
+
+
+def test_a_program_that_uvx_keeps_in_its_cache_is_warned_of(project, envbuild, tmp_path):
+    (tmp_path / "uv/venv/bin").mkdir(parents=True)
+    (tmp_path / "uv/venv/CACHEDIR.TAG").touch()
+    envbuild.binary = shutil.copy(envbuild.binary, tmp_path / "uv/venv/bin")
+    assert "cache" not in envbuild("schedule", project.write(), "--for", "cron").stderr
+    (tmp_path / "uv/CACHEDIR.TAG").touch()
+    assert f"in the cache '{tmp_path}/uv'" in envbuild("schedule", project.write(), "--for", "cron").stderr
