@@ -31,7 +31,7 @@ int bytecode_compiler_check(struct bytecode_compiler *compiler, struct error *er
 	const struct platform *platform = compiler->assembly->lock->platform;
 	if (platform != platform_host())
 		error_format(err, ERR_HOST, "this machine cannot run the Python of a %s image", platform->name);
-	else if (runner_available(err) == 0)
+	else if (runner_available(err) == 0 && runner_check_folder(compiler->assembly->output, err) == 0)
 		return 0;
 	compiler->cannot_run = true;
 	return -1;

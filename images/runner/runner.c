@@ -17,6 +17,7 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -58,6 +59,24 @@ static void set_default(struct container_launch *launch, const char *name, const
 	pairs_set_default(&launch->arena, &launch->container.env, name, value);
 }
 
+int runner_check_folder(const char *dir, struct error *err)
+{
+	struct statvfs status;
+	if (statvfs(dir, &status) < 0 || !(status.f_flag & ST_NOEXEC))
+		return 0;
+	error_format(err, ERR_HOST, "no program of the image can start here, since its filesystem is mounted noexec");
+	return error_hint(err, "keep builds (-o) and the cache (--cache) on another filesystem");
+}
+
+/* An overlay is a mount of its own, with its own flags. */
+static int check_root(const struct container *container, struct error *err)
+{
+	const struct writable_root *writable = container->writable;
+	if (!container->argv.len || (writable && !writable->is_copy))
+		return 0;
+	return runner_check_folder(writable ? writable->upper : container->rootfs, err);
+}
+
 static int prepare(struct container_launch *launch, const struct container *wanted, struct error *err)
 {
 	struct arena *arena = &launch->arena;
@@ -68,7 +87,7 @@ static int prepare(struct container_launch *launch, const struct container *want
 	container->files.capacity = container->files.len;
 	container->env = (struct pairs){ 0 };
 	pairs_set_all(arena, &container->env, &wanted->env);
-	if (make_real(&container->rootfs, arena, err) < 0 ||
+	if (make_real(&container->rootfs, arena, err) < 0 || check_root(container, err) < 0 ||
 	    account_find(&launch->account, arena, container->rootfs, container->user, err) < 0)
 		return -1;
 	set_default(launch, "PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");

@@ -42,6 +42,8 @@ struct container {
 
 /* Fails with ERR_HOST and the way to enable namespaces. */
 MUST_CHECK int runner_available(struct error *err);
+/* Fails with ERR_HOST if a rootfs in this folder could run nothing. */
+MUST_CHECK int runner_check_folder(const char *dir, struct error *err);
 /* On our stdin, stdout and stderr, passing signals on. `status` is the exit status, or 128 + signal. */
 MUST_CHECK int runner_attach(int *status, const struct container *container, struct error *err);
 /* `how` gives the input, the time limit and where output goes; its argv and env are not used. */

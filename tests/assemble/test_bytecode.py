@@ -1,5 +1,6 @@
 """`bytecode`: what is compiled, that Python uses it and never a stale one, and what a change costs."""
 
+import json
 import re
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from support.tars import tar_of
 
 SCRIPT = Path(__file__).parents[2] / "builder/assemble/compile_bytecode.py"
 NO_NAMESPACES = 'echo 0 >/proc/sys/user/max_user_namespaces && exec "$@"'
+NOEXEC = 'mount --bind noexec noexec && mount -o remount,bind,noexec noexec && exec "$@"'
 DEBUG = {"env": {"ENVBUILD_DEBUG": "1"}}
 PACKAGES = ["web==1.0", "codec", "large"]
 WEB = {
@@ -142,6 +144,20 @@ def test_without_namespaces_auto_builds_and_true_says_what_to_do(app):
     done = build("auto")
     assert done.returncode == 0 and "the image gets no bytecode" in done.stderr
     assert Output(app.folder / "out").digest == app.build(packages=["codec"]).digest
+
+
+def test_a_noexec_filesystem_is_named_and_fails_no_healthy_build(app):
+    def on_noexec(*arguments):
+        command = ["unshare", "-Urm", "sh", "-c", NOEXEC, "sh", app.envbuild.binary, *arguments]
+        return subprocess.run(command, cwd=app.folder, env=app.envbuild.env, capture_output=True, text=True)
+
+    (app.folder / "noexec").mkdir()
+    done = on_noexec(app.write(packages=["codec"], bytecode="auto"), "-o", "noexec/out", "--json")
+    assert done.returncode == 0 and re.search("the image gets no bytecode.*noexec", done.stderr)
+    (imports,) = [check for check in json.loads(done.stdout)["checks"] if check["name"] == "imports"]
+    assert imports["status"] == "skipped" and "mounted noexec" in imports["reason"]
+    refused = on_noexec("run", "noexec/out", "--", "python", "-V")
+    assert refused.returncode == 5 and "mounted noexec" in refused.stderr
 
 
 def test_auto_leaves_a_python_that_does_not_start_to_the_checks(project, namespaces):
