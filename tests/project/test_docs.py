@@ -149,3 +149,10 @@ def test_every_example_says_what_it_is(page):
     """So that none slips past the tests above."""
     assert {label for label, _ in BLOCK.findall(PAGES[page])} <= {"sh", "console", "yaml", "json", "text"}
     assert re.findall(r"\n\n    \S.*", BLOCK.sub("", PAGES[page])) == []
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_every_table_row_has_a_header(page):
+    """Rows that an edit has cut off from their table are shown as a paragraph of bars."""
+    tables = re.findall(r"(?:^\|.*\n)+", BLOCK.sub("", PAGES[page]), re.M)
+    assert [table for table in tables if "\n|-" not in table.replace("| -", "|-")] == []
