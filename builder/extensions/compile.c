@@ -2,7 +2,6 @@
 #include "builder/assemble/assemble.h"
 #include "builder/extensions/build_log.h"
 #include "builder/extensions/failure.h"
-#include "builder/extensions/memory.h"
 #include "builder/extensions/plan.h"
 #include "builder/extensions/recipe.h"
 #include "builder/extensions/variables.h"
@@ -15,6 +14,7 @@
 #include "common/parallel.h"
 #include "common/path.h"
 #include "common/product.h"
+#include "common/resources.h"
 #include "images/runner/runner.h"
 #include <sys/param.h>
 

@@ -1,9 +1,9 @@
 #include "builder/extensions/built_wheels.h"
 #include "builder/extensions/failure.h"
-#include "builder/extensions/memory.h"
 #include "builder/extensions/plan.h"
 #include "common/file.h"
 #include "common/path.h"
+#include "common/resources.h"
 #include <setjmp.h>
 #include <stdarg.h>
 
@@ -103,6 +103,25 @@ static void memory_is_the_least_that_any_limit_leaves(void **state)
 	assert_int_equal(memory_available(root), 2500);
 }
 
+static void the_cpu_quota_is_the_least_of_our_cgroups(void **state)
+{
+	AUTO(arena) struct arena arena = ARENA_INIT;
+	const char *root;
+	assert_int_equal(dir_make_temporary(&root, &arena, NULL, &ERROR_INIT), 0);
+	put(root, "proc/self/cgroup", "0::/job/step\n");
+	put(root, "sys/fs/cgroup/job/step/cpu.max", "max 100000\n");
+	assert_int_equal(cpu_quota(root), UINT64_MAX);
+	put(root, "sys/fs/cgroup/job/cpu.max", "250000 100000\n");
+	assert_int_equal(cpu_quota(root), 2);
+
+	put(root, "proc/self/cgroup", "6:cpuset:/other\n5:cpu,cpuacct:/not/mounted/here\n");
+	put(root, "sys/fs/cgroup/cpu/cpu.cfs_period_us", "50000\n");
+	put(root, "sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
+	assert_int_equal(cpu_quota(root), UINT64_MAX);
+	put(root, "sys/fs/cgroup/cpu/cpu.cfs_quota_us", "200000\n");
+	assert_int_equal(cpu_quota(root), 4);
+}
+
 #define TRACEBACK "Traceback (most recent call last):\n  File \"setup.py\", line 1\n    run(nvcc)\n"
 #define NOISE \
 	"UserWarning: Failed to initialize NumPy: No module named 'numpy'\nprobe.c:1: fatal error: omp.h: No such " \
@@ -155,6 +174,7 @@ int main(void)
 		cmocka_unit_test(a_built_wheel_can_be_carried_to_another_store),
 		cmocka_unit_test(the_keys_of_built_wheels_stay_the_same),
 		cmocka_unit_test(memory_is_the_least_that_any_limit_leaves),
+		cmocka_unit_test(the_cpu_quota_is_the_least_of_our_cgroups),
 		cmocka_unit_test(the_hint_comes_from_the_error_that_stopped_the_build),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
