@@ -3,6 +3,7 @@
 #include "common/file.h"
 #include "common/path.h"
 #include <fcntl.h>
+#include <math.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -122,11 +123,11 @@ static bool has_exited(pid_t child)
 }
 
 /* Returns false if the time ran out. */
-static bool watch_child(pid_t child, double time_limit, struct capture *out, struct capture *errors)
+static bool watch_child(pid_t child, const struct process *process, struct capture *out, struct capture *errors)
 {
-	double deadline = clock_seconds() + time_limit;
+	double deadline = process->time_limit > 0 ? clock_seconds() + process->time_limit : INFINITY;
 	while (!has_exited(child)) {
-		if (time_limit > 0 && clock_seconds() > deadline)
+		if (clock_seconds() > (process->deadline ? *process->deadline : deadline))
 			return false;
 		/* Closed pipes mean that the exit is near; open ones may be held by a grandchild. */
 		struct pollfd pipes[] = { { out->read_end, POLLIN }, { errors->read_end, POLLIN } };
@@ -170,7 +171,7 @@ int process_run(struct process_result *result, struct arena *arena, const struct
 	close(take_fd(&out.write_end));
 	close(take_fd(&errors.write_end));
 
-	*result = (struct process_result){ .timed_out = !watch_child(child, process->time_limit, &out, &errors) };
+	*result = (struct process_result){ .timed_out = !watch_child(child, process, &out, &errors) };
 	kill(-child, SIGKILL);
 	kill(child, SIGKILL);
 	int status = 0;

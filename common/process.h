@@ -14,6 +14,8 @@ struct process {
 	double time_limit;   /* seconds; 0 is none */
 	bool merge_output;   /* stderr goes to `out` too */
 	bool inherit_output; /* it writes to our stderr instead of being captured */
+	/* If set, replaces time_limit: a time of clock_seconds(), which another thread may move. */
+	const _Atomic double *deadline;
 	/* If set, the child calls this instead of running argv, and exits with the result. */
 	int (*body)(void *context);
 	void *context;

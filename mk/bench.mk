@@ -14,3 +14,8 @@ bench:
 bench-cluster: test-setup
 	PATH="$(abspath $(TOOLS))/bin:$(dir $(NVCC)):$$PATH" PYTHONPATH=tests \
 		$(TOOLS)/bin/python -m bench.cluster --verifier $(BUILD)/envbuild-verify $(BENCH)
+
+# The time of verifying builds, on a host with a GPU: make bench-verification BENCH=out/torch
+.PHONY: bench-verification
+bench-verification: all
+	python3 bench/verification.py --envbuild $(BUILD)/envbuild $(BENCH)

@@ -1,6 +1,8 @@
 #include "verify/verify.h"
 #include "common/clock.h"
 #include "common/log.h"
+#include "verify/live/bytecode.h"
+#include "verify/live/early.h"
 #include "verify/model/model.h"
 #include "verify/report/judge.h"
 
@@ -120,6 +122,30 @@ static void list_roots(struct verification *verification)
 	strlist_sort(&report->roots);
 }
 
+/* The last check's jobs go first, since the nearest checks will soon start their own. */
+static void start_early_jobs(struct verification *verification, size_t running)
+{
+	struct jobs jobs = { 0 };
+	int at_once = early_room(verification->live);
+	if (at_once == 0)
+		return;
+	bytecode_plan(verification->live, &jobs, at_once);
+	for (size_t i = ARRAY_SIZE(checks) - 1; i > running; i--)
+		if (checks[i]->plan_early)
+			checks[i]->plan_early(verification, &jobs);
+	early_start(verification->live, &jobs, at_once);
+}
+
+static void prepare_live_check(struct verification *verification, size_t index)
+{
+	if (!verification->live || verification->scope != SCOPE_ALL)
+		return;
+	if (checks[index]->alone)
+		early_stop(verification->live);
+	else if (index > 0 && checks[index - 1]->alone)
+		start_early_jobs(verification, index);
+}
+
 static int run_checks(struct verification *verification, bool live, struct error *err)
 {
 	vec_each (gpu, &verification->expectation->gpus)
@@ -127,6 +153,7 @@ static int run_checks(struct verification *verification, bool live, struct error
 	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
 		if (checks[i]->live != live)
 			continue;
+		prepare_live_check(verification, i);
 		if (verification->scope != SCOPE_ALL && !checks[i]->quick)
 			report_set_check(verification->report, checks[i]->name, CHECK_SKIPPED, VERIFY_QUICK_REASON);
 		else if (observe_and_run(verification, checks[i], err) < 0)

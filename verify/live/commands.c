@@ -74,4 +74,4 @@ static int run(struct verification *verification, struct error *err)
 	return 0;
 }
 
-const struct check check_commands = { .name = "commands", .live = true, .run = run };
+const struct check check_commands = { .name = "commands", .live = true, .alone = true, .run = run };

@@ -75,19 +75,31 @@ static void judge_object(struct live *live, const struct jobs *jobs, const struc
 	failure_add_steps(live, job, arena_printf(live->arena, "Loading %s", object_name(object)), finding);
 }
 
-static int run(struct verification *verification, struct error *err)
+/* Returns how many objects have device code. */
+static size_t plan(struct live *live, struct jobs *jobs)
 {
-	struct live *live = verification->live;
-	struct jobs jobs = { 0 };
 	size_t count = 0;
-	vec_each (object, &model_get(verification)->objects) {
+	vec_each (object, &model_get(live->verification)->objects) {
 		struct strlist offsets =
 			is_extension(live, *object) ? fatbin_offsets(live->arena, *object) : (struct strlist){ 0 };
 		if (offsets.len == 0)
 			continue;
 		count++;
-		plan_object(live, &jobs, *object, &offsets);
+		plan_object(live, jobs, *object, &offsets);
 	}
+	return count;
+}
+
+static void plan_early(struct verification *verification, struct jobs *jobs)
+{
+	plan(verification->live, jobs);
+}
+
+static int run(struct verification *verification, struct error *err)
+{
+	struct live *live = verification->live;
+	struct jobs jobs = { 0 };
+	size_t count = plan(live, &jobs);
 	if (count == 0)
 		return check_not_applicable(verification, "no extension has device code");
 	if (live->no_gpu)
@@ -109,4 +121,6 @@ static int run(struct verification *verification, struct error *err)
 	return 0;
 }
 
-const struct check check_device_code = { .name = "device-code", .live = true, .needs_gpu = true, .run = run };
+const struct check check_device_code = {
+	.name = "device-code", .live = true, .needs_gpu = true, .plan_early = plan_early, .run = run
+};

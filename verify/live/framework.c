@@ -14,18 +14,6 @@ static struct job *add_part(struct live *live, struct jobs *jobs, const struct i
 	return job;
 }
 
-static void plan_framework(struct live *live, struct jobs *jobs, const struct installed_framework *framework)
-{
-	const struct expectation *expectation = live->verification->expectation;
-	/* An image that was built with `jit: false` is not meant to compile. The slowest part goes first. */
-	bool compiles = strlist_has(&framework->known->checks, "compile") && (expectation->jit || !framework->expected);
-	vec_each (gpu, &live->gpus)
-		if (compiles && live_is_first_of_its_arch(live, gpu))
-			job_confine_to_gpu(live, add_part(live, jobs, framework, "compile"), gpu);
-	vec_each (gpu, &live->gpus)
-		job_confine_to_gpu(live, add_part(live, jobs, framework, "operations"), gpu);
-}
-
 /* One job, which forks its ranks. Across nodes NCCL has a check of its own, so these stay on this machine. */
 static void plan_distributed(struct live *live, struct jobs *jobs, const struct installed_framework *framework)
 {
@@ -36,6 +24,20 @@ static void plan_distributed(struct live *live, struct jobs *jobs, const struct 
 		job_add_argument(live, job, "%d", gpu->index);
 	if (live->gpus.len == 1 && !job->gpu->exclusive)
 		job_add_argument(live, job, "%d", job->gpu->index);
+}
+
+static void plan_framework(struct live *live, struct jobs *jobs, const struct installed_framework *framework)
+{
+	const struct expectation *expectation = live->verification->expectation;
+	/* An image that was built with `jit: false` is not meant to compile. The slowest part goes first. */
+	bool compiles = strlist_has(&framework->known->checks, "compile") && (expectation->jit || !framework->expected);
+	vec_each (gpu, &live->gpus)
+		if (compiles && live_is_first_of_its_arch(live, gpu))
+			job_confine_to_gpu(live, add_part(live, jobs, framework, "compile"), gpu);
+	vec_each (gpu, &live->gpus)
+		job_confine_to_gpu(live, add_part(live, jobs, framework, "operations"), gpu);
+	if (strlist_has(&framework->known->checks, "distributed") && !live->nccl_failed)
+		plan_distributed(live, jobs, framework);
 }
 
 static const char *part_of(const struct job *job)
@@ -110,6 +112,22 @@ static void describe(struct live *live, const struct installed_frameworks *frame
 	json_object_set_new(live_describe_check(live, strlist_join(live->arena, &covered, "; ")), "steps", steps);
 }
 
+static bool has_script(const struct live *live, const struct installed_framework *framework)
+{
+	return live_has_script(live, arena_printf(live->arena, "check_%s", framework->module));
+}
+
+static void plan_early(struct verification *verification, struct jobs *jobs)
+{
+	struct live *live = verification->live;
+	struct installed_frameworks frameworks = frameworks_installed(verification);
+	if (live->no_gpu || !verification->environment->python || !live_has_usable_python(live))
+		return;
+	vec_each (framework, &frameworks)
+		if (has_script(live, framework))
+			plan_framework(live, jobs, framework);
+}
+
 static int run(struct verification *verification, struct error *err)
 {
 	struct live *live = verification->live;
@@ -127,14 +145,12 @@ static int run(struct verification *verification, struct error *err)
 			check_skip(verification, arena_printf(live->arena, "%s cannot be imported", framework->module));
 			continue;
 		}
-		if (!live_has_script(live, arena_printf(live->arena, "check_%s", framework->module))) {
+		if (!has_script(live, framework)) {
 			check_skip(verification,
 				   arena_printf(live->arena, "envbuild has no check script for %s", framework->module));
 			continue;
 		}
 		plan_framework(live, &jobs, framework);
-		if (strlist_has(&framework->known->checks, "distributed") && !live->nccl_failed)
-			plan_distributed(live, &jobs, framework);
 	}
 	if (jobs_run(live, &jobs, err) < 0)
 		return -1;
@@ -144,4 +160,6 @@ static int run(struct verification *verification, struct error *err)
 	return 0;
 }
 
-const struct check check_framework = { .name = "framework", .live = true, .needs_gpu = true, .run = run };
+const struct check check_framework = {
+	.name = "framework", .live = true, .needs_gpu = true, .plan_early = plan_early, .run = run
+};

@@ -198,8 +198,11 @@ static int test_gpus(const char **summary, struct live *live, json_t *details, s
 		health_describe_gpu(live, entry, readings, *job);
 		bool works = judge_gpu_test(live, *job);
 		json_array_append_new(works ? usable : unusable, entry);
-		if (works)
-			vec_push(live->arena, &sound, *(*job)->gpu);
+		if (!works)
+			continue;
+		struct live_gpu gpu = *(*job)->gpu;
+		gpu.idle = json_is_false(json_object_get((*job)->facts, "in-use"));
+		vec_push(live->arena, &sound, gpu);
 	}
 	json_object_set_new(details, "gpus", usable);
 	if (json_array_size(unusable))
@@ -288,4 +291,6 @@ static int run(struct verification *verification, struct error *err)
 	return live->no_gpu ? check_skip(verification, live->no_gpu) : 0;
 }
 
-const struct check check_host = { .name = "host", .live = true, .needs_gpu = true, .quick = true, .run = run };
+const struct check check_host = {
+	.name = "host", .live = true, .needs_gpu = true, .quick = true, .alone = true, .run = run
+};

@@ -323,6 +323,17 @@ static void describe(const struct jit *jit)
 	json_object_set(live_describe_check(live, summary), "steps", jit->steps);
 }
 
+/* A package's own builder may take every core and gigabytes of memory. */
+static void plan_early(struct verification *verification, struct jobs *jobs)
+{
+	struct live *live = verification->live;
+	struct jit jit = { live, gpus_to_compile_for(live) };
+	plan(&jit);
+	vec_each (compilation, &jit.compilations)
+		if (compilation->tool != TOOL_ROW && compilation->gpus.len > 0 && jit.gpus.len > 0)
+			add_job(live, jobs, compilation);
+}
+
 static int run(struct verification *verification, struct error *err)
 {
 	struct live *live = verification->live;
@@ -339,4 +350,4 @@ static int run(struct verification *verification, struct error *err)
 	return 0;
 }
 
-const struct check check_jit = { .name = "jit", .live = true, .run = run };
+const struct check check_jit = { .name = "jit", .live = true, .plan_early = plan_early, .run = run };

@@ -2,6 +2,7 @@
 #include "common/log.h"
 #include "common/parallel.h"
 #include "common/path.h"
+#include "verify/live/early.h"
 #include "verify/live/frameworks.h"
 
 #define EVENT_MARKER "@envbuild "
@@ -169,6 +170,7 @@ static void read_steps(struct arena *arena, struct job *job)
 void job_read_results(struct live *live, struct job *job)
 {
 	arena_adopt(live->arena, &job->arena);
+	job->steps.len = 0;
 	read_output(live->arena, job);
 	read_steps(live->arena, job);
 	log_debug("%.200s %s\n%s", strlist_join(live->arena, &job->process.argv, " "),
@@ -188,9 +190,16 @@ const struct step *job_failure(const struct job *job)
 	return NULL;
 }
 
-static int execute_one(void *jobs, size_t index, struct error *err)
+struct job_batch {
+	struct early *early;
+	const struct jobs *jobs;
+};
+
+static int execute_one(void *context, size_t index, struct error *err)
 {
-	return job_execute(((const struct jobs *)jobs)->items[index], err);
+	const struct job_batch *batch = context;
+	struct job *job = batch->jobs->items[index];
+	return batch->early && early_collect(batch->early, job) ? 0 : job_execute(job, err);
 }
 
 static int jobs_at_once(const struct jobs *jobs)
@@ -202,10 +211,25 @@ static int jobs_at_once(const struct jobs *jobs)
 	return cores < MIN_JOBS_AT_ONCE ? MIN_JOBS_AT_ONCE : cores > MAX_JOBS_AT_ONCE ? MAX_JOBS_AT_ONCE : cores;
 }
 
-int jobs_run(struct live *live, const struct jobs *jobs, struct error *err)
+static int run_batch(struct live *live, struct early *early, const struct jobs *jobs, struct error *err)
 {
-	int status = parallel_for(jobs->len, jobs_at_once(jobs), execute_one, (void *)jobs, err);
+	int status = parallel_for(jobs->len, jobs_at_once(jobs), execute_one, &(struct job_batch){ early, jobs }, err);
 	vec_each (job, jobs)
 		job_read_results(live, *job);
 	return status;
+}
+
+int jobs_run(struct live *live, const struct jobs *jobs, struct error *err)
+{
+	if (run_batch(live, live->early, jobs, err) < 0)
+		return -1;
+	struct jobs again = { 0 };
+	vec_each (job, jobs)
+		if (early_may_have_crowded_out(*job))
+			vec_push(live->arena, &again, *job);
+	if (again.len == 0)
+		return 0;
+	log_debug("repeating %zu jobs without those of other checks", again.len);
+	early_finish(live->early);
+	return run_batch(live, NULL, &again, err);
 }

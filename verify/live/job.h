@@ -26,6 +26,8 @@ struct job {
 	const void *subject;	    /* the caller's */
 	const char *plain_step;	    /* for a program without events: its one step, judged by its exit status */
 
+	bool crowded; /* it ran beside the jobs of other checks */
+	bool ran_early;
 	struct process_result result;
 	json_t *events; /* an array */
 	json_t *facts;	/* all events in one object, later ones winning */
@@ -50,7 +52,7 @@ void job_keep_nccl_local(struct live *live, struct job *job, bool shared);
 /* Passes the library to the probe, and lets it find what lies beside it, as its framework would. */
 void job_add_library(struct live *live, struct job *job, const struct object *library);
 
-/* Several at a time. Fails only if a process cannot be made. */
+/* Several at a time, or from the results of early jobs. Fails only if a process cannot be made. */
 MUST_CHECK int jobs_run(struct live *live, const struct jobs *jobs, struct error *err);
 /* The two halves of that, for callers with threads of their own: only the first is safe in threads. */
 MUST_CHECK int job_execute(struct job *job, struct error *err);

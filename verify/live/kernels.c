@@ -32,20 +32,18 @@ static const struct probe_test *find_test(const struct probe_test *tests, const 
 	return tests;
 }
 
-static struct jobs plan_tests(struct live *live, const struct probe_test *tests)
+static void plan_tests(struct live *live, struct jobs *jobs, const struct probe_test *tests)
 {
-	struct jobs jobs = { 0 };
 	for (const struct probe_test *test = tests; test->command; test++) {
 		const struct object *library = test->library ? live_find_library(live, test->library) : NULL;
 		if (test->library && !library)
 			continue;
 		vec_each (gpu, &live->gpus) {
-			struct job *job = jobs_add_probe(live, &jobs, test->command, gpu);
+			struct job *job = jobs_add_probe(live, jobs, test->command, gpu);
 			if (library)
 				job_add_library(live, job, library);
 		}
 	}
-	return jobs;
 }
 
 static void judge_test(struct live *live, const struct probe_test *test, const struct job *job)
@@ -81,7 +79,8 @@ static int run_tests(struct verification *verification, const struct probe_test 
 	struct live *live = verification->live;
 	if (live->no_gpu)
 		return check_skip(verification, live->no_gpu);
-	struct jobs jobs = plan_tests(live, tests);
+	struct jobs jobs = { 0 };
+	plan_tests(live, &jobs, tests);
 	if (jobs.len == 0)
 		return check_not_applicable(verification, verification->scope == SCOPE_HOST_ONLY ? "no target was given"
 												 : "none is installed");
@@ -114,9 +113,25 @@ static int run_libraries(struct verification *verification, struct error *err)
 	return run_tests(verification, library_trials, err);
 }
 
-const struct check check_kernels = {
-	.name = "kernels", .live = true, .needs_gpu = true, .quick = true, .run = run_kernels
-};
-const struct check check_cuda_libraries = {
-	.name = "cuda-libraries", .live = true, .needs_gpu = true, .quick = true, .run = run_libraries
-};
+static void plan_kernels(struct verification *verification, struct jobs *jobs)
+{
+	plan_tests(verification->live, jobs, kernel_trials);
+}
+
+static void plan_libraries(struct verification *verification, struct jobs *jobs)
+{
+	plan_tests(verification->live, jobs, library_trials);
+}
+
+const struct check check_kernels = { .name = "kernels",
+				     .live = true,
+				     .needs_gpu = true,
+				     .quick = true,
+				     .plan_early = plan_kernels,
+				     .run = run_kernels };
+const struct check check_cuda_libraries = { .name = "cuda-libraries",
+					    .live = true,
+					    .needs_gpu = true,
+					    .quick = true,
+					    .plan_early = plan_libraries,
+					    .run = run_libraries };

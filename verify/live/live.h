@@ -16,6 +16,7 @@ struct live_gpu {
 	uint64_t memory;
 	bool exclusive; /* takes one process at a time */
 	bool shared;	/* with another verifier */
+	bool idle;	/* no other process was using it or its memory */
 };
 
 struct live_gpus {
@@ -41,9 +42,11 @@ struct reported_failure {
 struct live {
 	struct verification *verification;
 	struct arena *arena;
-	const char *probe;  /* the program of verify/probe */
-	const char *folder; /* temporary; holds the Python package of verify/live/python */
-	struct pairs env;   /* for the processes that we start */
+	const char *probe;    /* the program of verify/probe */
+	const char *folder;   /* temporary; holds the Python package of verify/live/python */
+	struct pairs env;     /* for the processes that we start */
+	bool writes_bytecode; /* into `folder`, since the environment has none */
+	struct early *early;  /* jobs that were started before their check's turn, or NULL */
 	struct cluster cluster;
 	struct live_gpus gpus;	    /* the working ones that this verifier checks */
 	const char *no_gpu;	    /* why there are none */

@@ -1,5 +1,6 @@
 /* Runs the `operation` of each installed package's recipe, once on each kind of GPU. */
 #include "common/python/recipes.h"
+#include "verify/checks/compilers/users.h"
 #include "verify/live/checks.h"
 #include "verify/live/failure.h"
 #include "verify/model/roots.h"
@@ -156,13 +157,42 @@ static void describe(struct operations *operations)
 	json_object_set(live_describe_check(live, passed), "steps", operations->steps);
 }
 
+static struct distributions packages_with_operations(const struct live *live)
+{
+	struct distributions packages = { 0 };
+	vec_each (package, &live->verification->environment->distributions)
+		if (operation_of(package))
+			vec_push(live->arena, &packages, package);
+	return packages;
+}
+
+static struct operations plan_all(struct live *live, struct jobs *jobs, const struct distributions *packages)
+{
+	struct operations operations = { live, .steps = json_keep(live->arena, json_array()) };
+	vec_each (package, packages)
+		vec_each (gpu, &live->gpus)
+			if (live_is_first_of_its_arch(live, gpu))
+				plan(&operations, jobs, *package, gpu);
+	return operations;
+}
+
+/* Not where `jit` runs a package's own builder: an operation may use what that compiles, and would hide its faults. */
+static void plan_early(struct verification *verification, struct jobs *jobs)
+{
+	struct live *live = verification->live;
+	struct compiler_users users = compiler_users_find(verification);
+	vec_each (user, &users)
+		if (user->test)
+			return;
+	struct distributions packages = packages_with_operations(live);
+	if (verification->environment->python && live_has_usable_python(live))
+		plan_all(live, jobs, &packages);
+}
+
 static int run(struct verification *verification, struct error *err)
 {
 	struct live *live = verification->live;
-	struct distributions packages = { 0 };
-	vec_each (package, &verification->environment->distributions)
-		if (operation_of(package))
-			vec_push(live->arena, &packages, package);
+	struct distributions packages = packages_with_operations(live);
 	if (packages.len == 0 || !verification->environment->python)
 		return check_not_applicable(verification, "no package has an operation in its recipe");
 	if (live->no_gpu)
@@ -170,12 +200,8 @@ static int run(struct verification *verification, struct error *err)
 	if (!live_has_usable_python(live))
 		return check_skip(verification, LIVE_PYTHON_TOO_OLD);
 
-	struct operations operations = { live, .steps = json_keep(live->arena, json_array()) };
 	struct jobs jobs = { 0 };
-	vec_each (package, &packages)
-		vec_each (gpu, &live->gpus)
-			if (live_is_first_of_its_arch(live, gpu))
-				plan(&operations, &jobs, *package, gpu);
+	struct operations operations = plan_all(live, &jobs, &packages);
 	if (jobs_run(live, &jobs, err) < 0)
 		return -1;
 	vec_each (job, &jobs)
@@ -185,4 +211,4 @@ static int run(struct verification *verification, struct error *err)
 }
 
 /* It does not count for --require-gpu: an operation that does not fit a release is not a fault of the host. */
-const struct check check_operations = { .name = "operations", .live = true, .run = run };
+const struct check check_operations = { .name = "operations", .live = true, .plan_early = plan_early, .run = run };

@@ -62,9 +62,12 @@ CUresult cuDeviceGetName(char *name, int size, CUdevice device)
 	return CUDA_SUCCESS;
 }
 
+/* What the speed test sizes its buffers by, whatever the GPU claims to have. */
+enum { REAL_BYTES = 1 << 22 };
+
 CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device)
 {
-	*bytes = (size_t)1 << 22;
+	*bytes = (size_t)setting("STANDIN_GIB", 0) << 30 ?: REAL_BYTES;
 	return CUDA_SUCCESS;
 }
 
@@ -102,7 +105,7 @@ CUresult cuMemAlloc(CUdeviceptr *memory, size_t size)
 
 CUresult cuMemGetInfo(size_t *available, size_t *total)
 {
-	cuDeviceTotalMem(total, current_gpu);
+	*total = REAL_BYTES;
 	*available = strikes("full-memory") ? 0 : *total;
 	return CUDA_SUCCESS;
 }

@@ -95,4 +95,4 @@ static int run(struct verification *verification, struct error *err)
 	return 0;
 }
 
-const struct check check_nccl = { .name = "nccl", .live = true, .needs_gpu = true, .run = run };
+const struct check check_nccl = { .name = "nccl", .live = true, .needs_gpu = true, .alone = true, .run = run };

@@ -27,7 +27,7 @@ WATCH_SECONDS = 0.5
 # How many times its limit a step may take in wall-clock time while it still makes progress.
 PATIENCE = 5
 
-_folder = os.path.abspath("attempts")
+_folder = os.path.abspath(f"attempts-{os.getpid()}")
 _numbers = itertools.count()
 
 
