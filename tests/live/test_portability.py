@@ -3,6 +3,7 @@
 import json
 import platform
 import shutil
+import subprocess
 
 import pytest
 from support.programs import run
@@ -20,6 +21,16 @@ def test_the_probe_asks_for_no_symbol_version_and_only_for_listed_functions(envb
     imported = {line.split()[1] for line in run("nm", "-D", probe).splitlines() if line.split()[0] == "U"}
     assert "dlopen" in imported and imported <= listed
     assert "No version information" in run("readelf", "--version-info", probe)
+
+
+def test_what_a_check_builds_can_run_though_tmp_is_noexec(namespaces, venv):
+    mount = 'mount -t tmpfs -o noexec none "$TMPDIR" && exec "$@"'
+    expect = {"run": ["cp /bin/true $TMPDIR/built && $TMPDIR/built"]}
+    request = {"expect": expect, "report": {"schema": 1, "checks": [], "gpus": [], "findings": []}}
+    command = ["unshare", "-Urm", "sh", "-c", mount, "sh", venv.verifier, "--json", "--continue"]
+    env = venv.environment(gpus=0, HOME=venv.folder)
+    done = subprocess.run(command, env=env, input=json.dumps(request), capture_output=True, text=True)
+    assert {check["name"]: check["status"] for check in json.loads(done.stdout)["checks"]}["commands"] == "passed"
 
 
 @pytest.mark.real

@@ -6,6 +6,7 @@
 #include "common/process.h"
 #include "verify/live/frameworks.h"
 #include "verify/live/job.h"
+#include <sys/statvfs.h>
 
 EMBED(probe_program, "envbuild-probe")
 /* Every file of verify/live/python: its name, a NUL, its text and a NUL. */
@@ -66,14 +67,34 @@ static void prepare_variables(struct live *live)
 	}
 }
 
+static bool is_noexec(const char *folder)
+{
+	struct statvfs status;
+	return statvfs(folder, &status) == 0 && (status.f_flag & ST_NOEXEC);
+}
+
+/* What the checks compile is run from here. Real programs keep that in the home folder, which hardened hosts allow. */
+static int make_folder(struct live *live, struct error *err)
+{
+	if (dir_make_temporary(&live->folder, live->arena, NULL, err) < 0)
+		return error_hint(err, "the live checks need a writable /tmp, or TMPDIR");
+	struct strlist others = STRLIST(live->arena, "/var/tmp", str_unless_empty(getenv("HOME")));
+	vec_each (parent, &others) {
+		const char *folder;
+		if (is_noexec(live->folder) && !is_noexec(*parent) &&
+		    dir_make_temporary(&folder, live->arena, *parent, &ERROR_INIT) == 0)
+			live->folder = folder;
+	}
+	live->folder = path_absolute(live->arena, NULL, live->folder);
+	return 0;
+}
+
 int live_open(struct verification *verification, struct error *err)
 {
 	struct live *live = arena_new(verification->arena, struct live);
 	*live = (struct live){ .verification = verification, .arena = verification->arena };
-	if (dir_make_temporary(&live->folder, live->arena, NULL, err) < 0)
-		return error_hint(err, "the live checks need a writable /tmp, or TMPDIR");
-	live->folder = path_absolute(live->arena, NULL, live->folder);
-	if (process_stage_program(&live->probe, live->arena, "envbuild-probe", probe_program(), err) < 0 ||
+	if (make_folder(live, err) < 0 ||
+	    process_stage_program(&live->probe, live->arena, "envbuild-probe", probe_program(), err) < 0 ||
 	    write_python_package(live, err) < 0)
 		return -1;
 	prepare_variables(live);
