@@ -184,17 +184,19 @@ static int write_layer(struct layer_digests *out, struct shared_file *file, stru
 		return -1;
 	/* Before the stamp, since a link changes the ctime. */
 	layer_fold(lister->assembly->builder->store, lister->planned, nodes, &lister->entries, path);
+	layer_fold_files(lister->assembly->builder->store, nodes, path, true);
 	*file = describe_blob(out);
 	shared_file_trust(file, AT_FDCWD, path);
 	return derived_commit(kept, (struct span){ (const char *)out, sizeof(*out) }, err);
 }
 
 /* For a kept layer whose downloads are whole, as earlier releases left them. Only writing it again tells where it has
- * their streams; the file itself stays, since images share it. */
+ * a wheel's streams; the file itself stays, since images share it. */
 static void fold_into_kept(const char *path, const struct layer_digests *digests, struct lister *lister,
 			   const struct nodes *nodes)
 {
 	const struct builder *builder = lister->assembly->builder;
+	layer_fold_files(builder->store, nodes, path, false);
 	if (!layer_has_unfolded(builder->store, lister->planned, nodes))
 		return;
 	AUTO(fd) int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);

@@ -2,6 +2,18 @@
 #include "builder/store/fold.h"
 #include "common/page_cache.h"
 
+void layer_fold_files(const struct store *store, const struct nodes *nodes, const char *path, bool is_new)
+{
+	for (size_t i = 0; i < nodes->len; i++) {
+		const struct node *node = nodes->items[i];
+		const struct unit *unit = node->facts.type == ENTRY_FILE ? node->unit : NULL;
+		const char *sha256 = unit && unit->downloads ? unit->downloads[node->entry->number] : NULL;
+		if (sha256 && (is_new || !store_is_folded(store, sha256)))
+			store_fold_file(store, &(struct blob){ .sha256 = sha256, .size = node->facts.size }, unit->dir,
+					(struct folded_file){ i, node->entry->number }, path);
+	}
+}
+
 static bool is_wheel(const struct unit *unit)
 {
 	return unit && unit->package && unit->package->kind == KIND_WHEEL;
@@ -28,8 +40,8 @@ bool layer_has_unfolded(const struct store *store, const struct planned_layer *p
 {
 	vec_each (part, &planned->parts) {
 		const struct unit *unit = (*part)->unit;
-		if (!is_wheel(unit) || !store_may_fold(store, unit->package->sha256) ||
-		    store_is_folded(store, unit->package->sha256))
+		if (!is_wheel(unit) || store_is_folded(store, unit->package->sha256) ||
+		    !store_may_fold(store, unit->package->sha256))
 			continue;
 		AUTO(arena) struct arena scratch = ARENA_INIT;
 		struct fold fold = fold_of(&scratch, unit, nodes, NULL);

@@ -37,10 +37,14 @@ static uint64_t whole_size(const struct store *store, const char *sha256)
 	return lstat(store_blob_path(&scratch, store, sha256), &file) == 0 ? file.st_size : 0;
 }
 
+static bool is_foldable(const struct store *store, const char *sha256, uint64_t size)
+{
+	return size >= SMALLEST_FOLDED && !is_kept_whole(store, sha256) && access(store->dir, W_OK) == 0;
+}
+
 bool store_may_fold(const struct store *store, const char *sha256)
 {
-	return whole_size(store, sha256) >= SMALLEST_FOLDED && !is_kept_whole(store, sha256) &&
-	       access(store->dir, W_OK) == 0;
+	return is_foldable(store, sha256, whole_size(store, sha256));
 }
 
 bool store_fold_saves_enough(const struct store *store, const struct fold *fold)
@@ -60,6 +64,8 @@ uint64_t store_folded_size(const struct store *store, const char *sha256)
 	struct fold_header header;
 	bool present = fd >= 0 && read(fd, &header, sizeof(header)) == sizeof(header) &&
 		       file_is_regular(path_join(&scratch, dir, FOLD_LAYER));
+	if (present)
+		futimens(fd, NULL);
 	return present ? header.size : 0;
 }
 
@@ -108,17 +114,15 @@ static void index_writer_cleanup(struct index_writer *writer)
 	buf_cleanup(&writer->pending);
 }
 
-static int write_index(const char *path, const struct blob *blob, const struct fold *fold, const char *unpacked,
-		       struct error *err)
+static int write_index(const char *path, const struct blob *blob, const struct fold_header *header,
+		       const struct fold *fold, struct error *err)
 {
 	AUTO(index_writer)
 	struct index_writer writer = { blob, path, open(blob->path, O_RDONLY | O_CLOEXEC),
 				       open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666) };
 	if (writer.from < 0 || writer.to < 0)
 		return error_sys(err, ERR_DISK, "cannot open '%s'", writer.from < 0 ? blob->path : path);
-	struct fold_header header = { blob->size, fold->streams.len };
-	snprintf(header.unpacked, sizeof(header.unpacked), "%s", unpacked);
-	buf_add(&writer.pending, &header, sizeof(header));
+	buf_add(&writer.pending, header, sizeof(*header));
 	buf_add(&writer.pending, fold->streams.items, fold->streams.len * sizeof(*fold->streams.items));
 	uint64_t done = 0;
 	vec_each (folded, &fold->streams) {
@@ -138,31 +142,39 @@ static int by_offset(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
-static int write_fold(struct arena *arena, const struct store *store, const struct blob *blob, const struct fold *fold,
-		      const char *layer, struct error *err)
+static int link_layer(const struct store *store, const struct blob *blob, const char *layer, const char *to,
+		      struct error *err)
 {
+	if (link(layer, to) == 0)
+		return 0;
+	bool never = errno == EPERM || errno == EXDEV || errno == EOPNOTSUPP || errno == ENOSYS;
+	error_format_errno(err, ERR_DISK, "cannot link '%s'", layer);
+	if (never)
+		store_keep_whole(store, blob);
+	return -1;
+}
+
+static int write_fold(const struct store *store, const struct blob *blob, const struct fold *fold,
+		      struct folded_file file, const char *layer, struct error *err)
+{
+	AUTO(arena) struct arena arena = ARENA_INIT;
 	const char *scratch, *area;
-	if (store_make_scratch(&scratch, arena, store, err) < 0 || store_area(&area, arena, store, "folded", err) < 0)
+	if (store_make_scratch(&scratch, &arena, store, err) < 0 || store_area(&area, &arena, store, "folded", err) < 0)
 		return -1;
 	/* The scratch folder itself is private, and the cache may be a group's. */
-	const char *staging = path_join(arena, scratch, "fold");
-	if (dir_make(staging, err) < 0)
-		return -1;
-	if (link(layer, path_join(arena, staging, FOLD_LAYER)) < 0) {
-		bool never = errno == EPERM || errno == EXDEV || errno == EOPNOTSUPP || errno == ENOSYS;
-		error_format_errno(err, ERR_DISK, "cannot link '%s'", layer);
-		if (never)
-			store_keep_whole(store, blob);
-		return -1;
-	}
-	const char *unpacked = path_relative(arena, store->dir, fold->unpacked);
-	if (write_index(path_join(arena, staging, FOLD_INDEX), blob, fold, unpacked, err) < 0)
+	const char *staging = path_join(&arena, scratch, "fold"), *index = path_join(&arena, staging, FOLD_INDEX);
+	struct fold_header header = { blob->size, fold->streams.len, file };
+	snprintf(header.unpacked, sizeof(header.unpacked), "%s", path_relative(&arena, store->dir, fold->unpacked));
+	if (dir_make(staging, err) < 0 ||
+	    link_layer(store, blob, layer, path_join(&arena, staging, FOLD_LAYER), err) < 0 ||
+	    (fold->streams.len ? write_index(index, blob, &header, fold, err)
+			       : file_write(index, (struct span){ (char *)&header, sizeof(header) }, 0644, err)) < 0)
 		return -1;
 	/* Pruning tells by this time which builds may need the download. */
 	struct stat whole;
-	if (stat(blob->path, &whole) == 0)
+	if (stat(store_blob_path(&arena, store, blob->sha256), &whole) == 0)
 		utimensat(AT_FDCWD, staging, (struct timespec[]){ whole.st_atim, whole.st_mtim }, 0);
-	return dir_replace(staging, path_join(arena, area, blob->sha256), err);
+	return dir_replace(staging, path_join(&arena, area, blob->sha256), err);
 }
 
 bool store_fold(const struct store *store, struct fold *fold, const char *layer)
@@ -173,8 +185,21 @@ bool store_fold(const struct store *store, struct fold *fold, const char *layer)
 	if (!store_find_whole(&blob, &scratch, store, fold->sha256))
 		return false;
 	vec_sort(&fold->streams, by_offset);
-	if (write_fold(&scratch, store, &blob, fold, layer, &err) == 0)
+	if (write_fold(store, &blob, fold, (struct folded_file){ 0 }, layer, &err) == 0)
 		return true;
-	log_debug("'%s' stays whole: %s", blob.path, err.message);
+	log_debug("%s is not folded: %s", blob.sha256, err.message);
 	return false;
+}
+
+void store_fold_file(const struct store *store, const struct blob *download, const char *unpacked,
+		     struct folded_file file, const char *layer)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	struct error err = ERROR_INIT;
+	if (!is_foldable(store, download->sha256, download->size))
+		return;
+	store_use(store, "blobs", download->sha256);
+	store_hold(&scratch, store, download->sha256);
+	if (write_fold(store, download, &(struct fold){ download->sha256, unpacked }, file, layer, &err) < 0)
+		log_debug("%s is not folded: %s", download->sha256, err.message);
 }

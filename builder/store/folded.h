@@ -9,7 +9,8 @@
 
 struct fold_header {
 	uint64_t size, stream_count;
-	char unpacked[128]; /* within the store */
+	struct folded_file file; /* if there are no streams */
+	char unpacked[128];	 /* within the store */
 };
 
 static inline const char *fold_dir(struct arena *arena, const struct store *store, const char *sha256)
@@ -29,5 +30,5 @@ void store_hold(struct arena *arena, const struct store *store, const char *sha2
 bool store_find_whole(struct blob *out, struct arena *arena, const struct store *store, const char *sha256);
 /* Puts a folded download back into blobs/. */
 bool store_unfold(struct blob *out, struct arena *arena, const struct store *store, const char *sha256);
-/* The download's size; 0 if it has no fold, or one whose layer is gone. */
+/* The download's size; 0 if it has no fold, or one whose layer is gone. Counts as a use. */
 uint64_t store_folded_size(const struct store *store, const char *sha256);

@@ -3,6 +3,7 @@
 #include "builder/store/folded.h"
 #include "builder/store/in_use.h"
 #include "builder/store/incoming.h"
+#include "common/archive.h"
 #include "common/file.h"
 #include "common/inflate.h"
 #include "common/log.h"
@@ -20,6 +21,7 @@ struct unfolding {
 	int index_fd, layer_fd;
 	struct fold_header header;
 	struct folded_stream *streams;
+	bool mending;
 	bool *damaged; /* by stream */
 	int level;     /* for those */
 	char *chunk, *packed;
@@ -76,11 +78,10 @@ static int emit(struct unfolding *job, const void *data, size_t len, struct erro
 	return 0;
 }
 
-static int emit_kept(struct unfolding *job, uint64_t *position, uint64_t count, struct error *err)
+static int emit_range(struct unfolding *job, int fd, uint64_t *position, uint64_t count, struct error *err)
 {
 	for (size_t len; (len = MIN(CHUNK, count)); count -= len, *position += len) {
-		if (read_exactly(job, job->index_fd, job->chunk, len, *position, err) < 0 ||
-		    emit(job, job->chunk, len, err) < 0)
+		if (read_exactly(job, fd, job->chunk, len, *position, err) < 0 || emit(job, job->chunk, len, err) < 0)
 			return -1;
 	}
 	return 0;
@@ -118,6 +119,12 @@ static int emit_copied(struct unfolding *job, const struct folded_stream *folded
 	return 0;
 }
 
+static int open_unpacked(int *fd, struct arena *arena, const struct unfolding *job, uint64_t number, struct error *err)
+{
+	return open_part(fd, arena, path_join(arena, job->store->dir, job->header.unpacked),
+			 arena_printf(arena, "%ju", (uintmax_t)number), err);
+}
+
 static void deflater_cleanup(z_stream *deflater)
 {
 	deflateEnd(deflater);
@@ -128,8 +135,7 @@ static int emit_deflated(struct unfolding *job, const struct folded_stream *fold
 	AUTO(arena) struct arena scratch = ARENA_INIT;
 	AUTO(deflater) z_stream deflater = { 0 };
 	int fd, status = Z_OK;
-	if (open_part(&fd, &scratch, path_join(&scratch, job->store->dir, job->header.unpacked),
-		      arena_printf(&scratch, "%u", folded->number), err) < 0)
+	if (open_unpacked(&fd, &scratch, job, folded->number, err) < 0)
 		return -1;
 	if (deflateInit2(&deflater, job->level, Z_DEFLATED, -MAX_WBITS, ZLIB_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
 		BUG("zlib is out of memory");
@@ -155,17 +161,43 @@ static int emit_deflated(struct unfolding *job, const struct folded_stream *fold
 	return 0;
 }
 
+static int emit_file(struct unfolding *job, struct error *err)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	AUTO(archive) struct archive_reader *tar = NULL;
+	int fd;
+	if (job->mending)
+		return open_unpacked(&fd, &scratch, job, job->header.file.number, err) < 0
+			       ? -1
+			       : emit_range(job, fd, &(uint64_t){ 0 }, job->header.size, err);
+	if (archive_open(&tar, path_join(&scratch, job->dir, FOLD_LAYER), err) < 0)
+		return -1;
+	struct archive_item item;
+	for (uint64_t position = 0; position <= job->header.file.position; position++) {
+		enum next_result next = archive_next(tar, &item, err);
+		if (next != NEXT_ITEM)
+			return next == NEXT_ERROR ? -1 : error_set(err, ERR_INTEGRITY, "it is cut short");
+	}
+	for (ssize_t len; (len = archive_read(tar, job->chunk, CHUNK, err));) {
+		if (len < 0 || emit(job, job->chunk, len, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
 static int emit_download(struct unfolding *job, struct error *err)
 {
+	if (!job->header.stream_count)
+		return emit_file(job, err);
 	uint64_t position = sizeof(job->header) + job->header.stream_count * sizeof(*job->streams), done = 0;
 	for (size_t i = 0; i < job->header.stream_count; i++) {
 		const struct folded_stream *folded = &job->streams[i];
-		if (emit_kept(job, &position, folded->stream.offset - done, err) < 0 ||
+		if (emit_range(job, job->index_fd, &position, folded->stream.offset - done, err) < 0 ||
 		    (job->damaged[i] ? emit_deflated(job, folded, err) : emit_copied(job, folded, err)) < 0)
 			return -1;
 		done = folded->stream.offset + folded_length(folded);
 	}
-	return emit_kept(job, &position, job->header.size - done, err);
+	return emit_range(job, job->index_fd, &position, job->header.size - done, err);
 }
 
 static int write_download(struct blob *out, struct arena *arena, struct unfolding *job, struct error *err)
@@ -200,19 +232,20 @@ static int find_damage(struct unfolding *job, struct error *err)
 static int mend(struct blob *out, struct arena *arena, struct unfolding *job, struct error *err)
 {
 	static const int usual_levels[] = { 6, Z_BEST_SPEED, Z_BEST_COMPRESSION };
-	if (find_damage(job, err) < 0)
+	bool deflated = job->header.stream_count;
+	if (deflated && find_damage(job, err) < 0)
 		return -1;
 	log_info("mending a download from its unpacked files, since the layer that holds it was changed");
-	for (size_t i = 0; i < ARRAY_SIZE(usual_levels); i++) {
+	job->mending = true;
+	for (size_t i = 0; i < (deflated ? ARRAY_SIZE(usual_levels) : 1); i++) {
 		job->level = usual_levels[i];
 		int result = write_download(out, arena, job, err);
 		if (result == 0 || err->kind != ERR_INTEGRITY)
 			return result;
 	}
-	return error_set(
-		err, ERR_INTEGRITY,
-		"the layer that held it was changed, perhaps through an image that shares it, and its unpacked "
-		"files are gone, changed, or do not compress to the same bytes");
+	return error_set(err, ERR_INTEGRITY,
+			 "the layer that held it was changed, perhaps through an image that shares it, "
+			 "and its unpacked files do not give the same bytes");
 }
 
 /* STORE_DAMAGED if the fold was that and is now gone; `out` is set even then, if it could be mended. */
@@ -249,7 +282,6 @@ bool store_unfold(struct blob *out, struct arena *arena, const struct store *sto
 	struct blob found = { 0 };
 	if (!dir_exists(dir))
 		return false;
-	utimensat(AT_FDCWD, path_join(&scratch, dir, FOLD_INDEX), NULL, 0);
 	if (restore(&found, arena, store, sha256, &err) == STORE_ERROR)
 		log_warning("cannot put the download %s together again: %s", sha256, err.message);
 	if (found.path)

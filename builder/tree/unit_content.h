@@ -31,6 +31,7 @@ struct unit {
 	uint64_t size; /* of all files */
 
 	struct shared_file *files;	       /* by number */
+	const char **downloads;		       /* by number: the hash of a file that is a download; may be NULL */
 	const struct early_layer *early_layer; /* see layer_write_early */
 
 	/* Only while unpacking. */

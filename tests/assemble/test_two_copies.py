@@ -8,6 +8,7 @@ import zipfile
 
 import pytest
 from support.images import noise
+from support.server import Server
 from support.sharing import EDITS, finish, overwrite, start
 from support.wheels import make_wheel
 
@@ -73,7 +74,7 @@ def test_an_edited_file_is_repaired(project, first, download):
     assert "large/data' was changed" in rebuild(project, first, download, "first").log
 
 
-@pytest.mark.parametrize("edit", [*EDITS, lambda path: overwrite(path, IN_DATA)])
+@pytest.mark.parametrize("edit", [overwrite, EDITS[-1], lambda path: overwrite(path, IN_DATA)])
 def test_an_edited_layer_is_repaired(project, first, download, edit):
     edit(largest_layer(first))
     assert "was changed" in rebuild(project, first, download).log
@@ -157,7 +158,7 @@ def test_cache_check_mends_a_download(project, first, download, envbuild):
     rebuild(project, first, download)
 
 
-@pytest.mark.parametrize("offset", [0, 8, 12, 144, 160, 168, 4000])
+@pytest.mark.parametrize("offset", [0, 12, 160, 176, 4000])
 def test_a_damaged_index_takes_a_download(project, first, download, wheel, envbuild, offset):
     overwrite(download.fold / "index", offset)
     assert envbuild("cache", "check", "--json").json["damaged"] == 1 and not download.fold.exists()
@@ -174,3 +175,31 @@ def test_builds_unfold_and_fold_side_by_side(project, first, download, envbuild)
         finish(process)
     assert (project.folder / "d/blobs" / download.sha256).read_bytes() == download.content
     rebuild(project, first, download)
+
+
+def test_a_large_file_from_a_url_is_kept_in_its_layer(project, envbuild, tmp_path):
+    content = noise(200_000) + bytes(16 << 20)
+    sha256 = hashlib.sha256(content).hexdigest()
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/model.bin").write_bytes(content)
+    with Server(tmp_path / "site") as server:
+        first = project.build(files=[{"from": f"{server.url}/model.bin", "to": "/models/"}], output="first")
+    whole, layer = project.cache / "blobs" / sha256, project.cache / "folded" / sha256 / "layer.tar.gz"
+
+    def is_rebuilt():
+        again = project.build("--offline", output="first")
+        shared = any(layer.samefile(again.blob_path(digest)) for digest in again.layers)
+        intact = (again.rootfs / "models/model.bin").read_bytes() == content
+        return again.digest == first.digest and shared and intact and not whole.exists()
+
+    assert not whole.exists()
+    overwrite(layer, 50_000)
+    assert is_rebuilt()
+    overwrite(first.rootfs / "models/model.bin")
+    assert is_rebuilt()
+    overwrite(layer, 50_000)
+    assert envbuild("cache", "check", "--json").json["damaged"] == 2 and whole.read_bytes() == content
+    envbuild("cache", "prune", "--derived")
+    assert is_rebuilt()
+    envbuild("fetch", project.lock, "--to", "carried")
+    assert (project.folder / "carried/blobs" / sha256).read_bytes() == content and not whole.exists()

@@ -238,15 +238,17 @@ static int collect_url(struct file_collection *collection, const struct copied_f
 		return error_set(err, ERR_INPUT, "the lock lacks '%s'", shown);
 	if (into_dir && !name)
 		return error_set(err, ERR_INPUT, "'%s' ends in no file's name, so 'to' must give one", shown);
-	if (source_fetch(&blob, arena, assembly->builder, assembly->lock, package, err) < 0) {
+	if (!store_has(&blob.size, assembly->builder->store, package->sha256) &&
+	    source_fetch(&blob, arena, assembly->builder, assembly->lock, package, err) < 0) {
 		if (err->kind == ERR_INTEGRITY && !copied->sha256)
 			error_format_hint(err, "if the file was meant to change: envbuild lock --upgrade-package %s",
 					  package->name);
 		return -1;
 	}
 	const char *to = path_clean(arena, into_dir ? path_join(arena, copied->to, name) : copied->to);
-	struct local_file file = { blob.path, { to, ENTRY_FILE, copied->mode ?: 0644, .size = blob.size } };
-	memcpy(file.hash.hex, blob.sha256, sizeof(file.hash.hex));
+	struct local_file file = { .item = { to, ENTRY_FILE, copied->mode ?: 0644, .size = blob.size },
+				   .download = package };
+	memcpy(file.hash.hex, package->sha256, sizeof(file.hash.hex));
 	vec_push(arena, &collection->files, file);
 	return 0;
 }

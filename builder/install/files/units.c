@@ -1,4 +1,5 @@
 #include "builder/install/files/units.h"
+#include "builder/sources/sources.h"
 #include "builder/tree/tree.h"
 #include "builder/tree/unit_cache.h"
 #include "common/path.h"
@@ -6,34 +7,54 @@
 enum { LARGE_FILE_SIZE = 16 << 20, MEDIUM_FILE_SIZE = 1 << 20, LARGE_GROUPS = 12 };
 enum { GROUP_SMALL, GROUP_MEDIUM, FIRST_LARGE_GROUP, GROUP_COUNT = FIRST_LARGE_GROUP + LARGE_GROUPS };
 
-static int copy_file(struct unit *unit, const struct local_file *file, struct error *err)
+struct file_group {
+	const struct assembly *assembly;
+	const struct local_files *files;
+};
+
+static int copy_file(struct unit *unit, const struct assembly *assembly, const struct local_file *file,
+		     struct error *err)
 {
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	struct blob source = { file->from };
 	struct digest copied;
-	if (unit_add_host_file(unit, file->item.path, file->item.mode, file->from, err) < 0 ||
+	if (file->download &&
+	    source_fetch(&source, &scratch, assembly->builder, assembly->lock, file->download, err) < 0)
+		return -1;
+	if (unit_add_host_file(unit, file->item.path, file->item.mode, source.path, err) < 0 ||
 	    digest_of_file(&copied, unit_file_path(unit, &unit->entries.items[unit->entries.len - 1]).text, err) < 0)
 		return -1;
 	if (!str_is(copied.hex, file->hash.hex))
-		return error_set(err, ERR_INPUT, "'%s' changed during the build", file->from);
+		return error_set(err, ERR_INPUT, "'%s' changed during the build", source.path);
 	return 0;
 }
 
 static int fill(struct unit *unit, void *context, struct error *err)
 {
-	const struct local_files *files = context;
-	vec_each (file, files) {
+	const struct file_group *group = context;
+	vec_each (file, group->files) {
 		struct unit_entry *entry;
 		if ((file->item.type == ENTRY_FILE
-			     ? copy_file(unit, file, err)
+			     ? copy_file(unit, group->assembly, file, err)
 			     : unit_add_entry(&entry, unit, file->item.path, &file->item, err)) < 0)
 			return -1;
 	}
 	return 0;
 }
 
+/* Smaller ones stay whole in the store, since their unit is filled again whenever a neighbour is edited. */
+static void note_large_downloads(struct unit *unit, const struct local_files *files)
+{
+	unit->downloads = arena_array(unit->arena, const char *, files->len);
+	vec_each (file, files)
+		if (file->download && file->item.size >= LARGE_FILE_SIZE)
+			unit->downloads[file - files->items] = file->download->sha256;
+}
+
 static int merge_group(struct assembly *assembly, struct local_files *files, const char *name, struct error *err)
 {
 	AUTO(arena) struct arena scratch = ARENA_INIT;
-	struct unit_recipe recipe = { .name = name, .fill = fill, .context = files };
+	struct unit_recipe recipe = { .name = name, .fill = fill, .context = &(struct file_group){ assembly, files } };
 	vec_each (file, files) {
 		strlist_add(&scratch, &recipe.identity, file->item.path);
 		strlist_add(&scratch, &recipe.identity, file->item.link);
@@ -44,6 +65,7 @@ static int merge_group(struct assembly *assembly, struct local_files *files, con
 	struct part *part;
 	if (unit_obtain(unit, assembly->arena, assembly->builder, &recipe, err) < 0)
 		return -1;
+	note_large_downloads(unit, files);
 	return tree_merge(&part, assembly->tree, unit, err);
 }
 

@@ -7,6 +7,7 @@ struct local_file {
 	const char *from;
 	struct archive_item item;
 	struct digest hash;
+	const struct locked_package *download; /* instead of `from` */
 };
 
 struct local_files {
