@@ -1,4 +1,5 @@
 /* The command table, and the options that every command takes. */
+#include "builder/store/bound.h"
 #include "cli/help.h"
 #include "common/file.h"
 #include "common/log.h"
@@ -106,6 +107,26 @@ static int read_settings(struct invocation *invocation, struct error *err)
 	return option_count(&invocation->settings.jobs, arguments, "jobs", err);
 }
 
+static int run_within_bound(const struct command *command, struct invocation *invocation, struct error *err)
+{
+	if (command->cache_growth == CACHE_NOT_FILLED)
+		return command->run(invocation, err);
+	if (bound_check_setting(err) < 0)
+		return -1;
+	AUTO(arena) struct arena while_running = ARENA_INIT;
+	struct invocation running = *invocation;
+	running.arena = &while_running;
+	int status = command->run(&running, err);
+	/* The result need not wait for the pruning. */
+	if (fflush(stdout) != 0 && status >= 0)
+		status = error_sys(err, ERR_DISK, "cannot write the result");
+	bool tried = command->cache_growth == CACHE_FILLED_BY_TRIES;
+	if (tried)
+		arena_cleanup(&while_running);
+	bound_apply(invocation->settings.cache, invocation->settings.offline, tried ? BOUND_NOW : BOUND_IF_GROWN);
+	return status;
+}
+
 static int dispatch(struct arena *arena, int argc, char **argv, struct error *err)
 {
 	if (argc && str_is(argv[0], "help"))
@@ -143,7 +164,7 @@ static int dispatch(struct arena *arena, int argc, char **argv, struct error *er
 	}
 	if (check_operands(command, &invocation.arguments, err) < 0 || read_settings(&invocation, err) < 0)
 		return -1;
-	return command->run(&invocation, err);
+	return run_within_bound(command, &invocation, err);
 }
 
 int main(int argc, char **argv)

@@ -34,9 +34,12 @@ int in_use_open(struct arena *arena, const char *dir)
 	return fd;
 }
 
-static void free_names(void *resource)
+static void end_uses(void *resource)
 {
-	arena_cleanup(resource);
+	struct store_uses *uses = resource;
+	/* Closing is not enough while a forked process has the descriptor. */
+	in_use_unlock(uses->fd);
+	arena_cleanup(&uses->arena);
 }
 
 struct store_uses *store_uses_open(struct arena *arena, const char *dir)
@@ -46,7 +49,7 @@ struct store_uses *store_uses_open(struct arena *arena, const char *dir)
 	/* Another user's file still takes shared locks. */
 	if (uses->fd < 0 && (uses->fd = open(path_join(arena, dir, STORE_IN_USE_FILE), O_RDONLY | O_CLOEXEC)) >= 0)
 		arena_defer_close(arena, uses->fd);
-	arena_defer(arena, free_names, &uses->arena);
+	arena_defer(arena, end_uses, uses);
 	lock_shared(uses->fd, PRESENCE);
 	return uses;
 }

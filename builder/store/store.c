@@ -1,4 +1,5 @@
 #include "builder/store/in_use.h"
+#include "builder/store/needs.h"
 #include "builder/store/upkeep.h"
 #include "common/digest.h"
 #include "common/file.h"
@@ -16,7 +17,7 @@
 #define TAG_TEXT "Signature: 8a477f597d28d172789f06886806bc55\n# This is envbuild's cache.\n"
 #define HASH_GLOB "????????????????????????????????????????????????????????????????"
 
-static const char *default_dir(struct arena *arena)
+const char *store_default_dir(struct arena *arena)
 {
 	const char *own = getenv("ENVBUILD_CACHE"), *caches = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
 	if (own && *own)
@@ -58,9 +59,16 @@ static void hold_lock(struct arena *arena, const char *dir, bool sweep)
 	flock(fd, LOCK_SH);
 }
 
+static void begin_use(struct store *store, struct arena *arena, bool sweep)
+{
+	hold_lock(arena, store->dir, sweep);
+	needs_note_earlier_version(store->dir);
+	store->uses = store_uses_open(arena, store->dir);
+}
+
 static int find_or_make(struct store *out, struct arena *arena, const char *dir, bool offline, struct error *err)
 {
-	dir = dir ? dir : default_dir(arena);
+	dir = dir ? dir : store_default_dir(arena);
 	if (!dir) {
 		error_format(err, ERR_INPUT, "cannot choose a cache folder, since HOME is not set");
 		return error_hint(err, "give --cache DIR or set ENVBUILD_CACHE");
@@ -79,8 +87,7 @@ int store_open(struct store *out, struct arena *arena, const char *dir, bool off
 {
 	if (find_or_make(out, arena, dir, offline, err) < 0)
 		return -1;
-	hold_lock(arena, out->dir, true);
-	out->uses = store_uses_open(arena, out->dir);
+	begin_use(out, arena, true);
 	return 0;
 }
 
@@ -88,8 +95,7 @@ int store_open_without_cleanup(struct store *out, struct arena *arena, const cha
 {
 	if (find_or_make(out, arena, dir, true, err) < 0)
 		return -1;
-	hold_lock(arena, out->dir, false);
-	out->uses = store_uses_open(arena, out->dir);
+	begin_use(out, arena, false);
 	return 0;
 }
 

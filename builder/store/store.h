@@ -2,8 +2,9 @@
 /* The cache: downloads by content, index pages by URL, and what was derived from them.
  * Safe across threads and processes.
  *
- *     lock            every user holds it shared (flock); pruning takes it exclusively
+ *     lock            every user holds it shared (flock); whoever gets it exclusively may empty tmp/
  *     in-use          the entries that running commands use (in_use.h)
+ *     builds/, sizes  what existing builds need (needs.h), and what was last measured (bound.h)
  *     blobs/HASH      downloads and page bodies
  *     checked/HASH    the state in which that blob last matched its hash; its mtime is the blob's last use
  *     folded/HASH/    a download that is mostly kept in a layer (fold.h)
@@ -22,7 +23,7 @@ struct store {
 	struct store_uses *uses;
 };
 
-/* `dir` NULL: ENVBUILD_CACHE, else under XDG_CACHE_HOME. Blocks pruning until the arena ends. */
+/* `dir` NULL: ENVBUILD_CACHE, else under XDG_CACHE_HOME. What is used is not pruned until the arena ends. */
 MUST_CHECK int store_open(struct store *out, struct arena *arena, const char *dir, bool offline, struct error *err);
 /* A folder of the store's, made if needed. "tmp" is for staging; those under "derived/" can be made again. */
 MUST_CHECK int store_area(const char **path, struct arena *arena, const struct store *store, const char *name,

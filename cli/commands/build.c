@@ -86,5 +86,6 @@ const struct command command_build = {
 	.options = options,
 	.min_operands = 1,
 	.max_operands = 1,
+	.cache_growth = CACHE_FILLED,
 	.run = run,
 };

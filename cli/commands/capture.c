@@ -122,5 +122,6 @@ const struct command command_capture = {
 	.min_operands = 1,
 	.max_operands = 1,
 	.takes_command = true,
+	.cache_growth = CACHE_FILLED,
 	.run = run_capture,
 };

@@ -18,7 +18,7 @@ static int run(struct invocation *invocation, struct error *err)
 		return -1;
 	local_projects_refresh(&lock, arena, builder.manifest->dir);
 	const char *dir = option_value(&invocation->arguments, "to") ?: builder.store->dir;
-	if (fetch_for_offline(&bytes, &builder, &lock, dir, err) < 0)
+	if (fetch_for_offline(&bytes, &builder, &lock, invocation->arguments.operands.items[0], dir, err) < 0)
 		return -1;
 	if (invocation->settings.json)
 		json_print(json_keep(arena, json_pack("{s:o, s:I, s:I}", "dir", json_text(dir), "packages",
@@ -35,5 +35,6 @@ const struct command command_fetch = {
 	.options = options,
 	.min_operands = 1,
 	.max_operands = 1,
+	.cache_growth = CACHE_FILLED,
 	.run = run,
 };

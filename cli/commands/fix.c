@@ -153,5 +153,6 @@ const struct command command_fix = {
 	.min_operands = 1,
 	.max_operands = 1,
 	.takes_command = true,
+	.cache_growth = CACHE_FILLED_BY_TRIES,
 	.run = run,
 };

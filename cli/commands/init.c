@@ -94,5 +94,6 @@ const struct command command_init = {
 	.summary = "write a commented manifest, new or from what you have",
 	.options = options,
 	.max_operands = 1,
+	.cache_growth = CACHE_FILLED,
 	.run = run_init,
 };

@@ -90,5 +90,6 @@ const struct command command_rebuild = {
 	.options = options,
 	.min_operands = 1,
 	.max_operands = -1,
+	.cache_growth = CACHE_FILLED,
 	.run = run,
 };

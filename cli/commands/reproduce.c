@@ -94,5 +94,6 @@ const struct command command_reproduce = {
 	.options = options,
 	.min_operands = 1,
 	.max_operands = 1,
+	.cache_growth = CACHE_FILLED,
 	.run = run_reproduce,
 };

@@ -157,5 +157,6 @@ const struct command command_run = {
 	.min_operands = 1,
 	.max_operands = 1,
 	.takes_command = true,
+	.cache_growth = CACHE_FILLED,
 	.run = run,
 };

@@ -61,5 +61,6 @@ const struct command command_verify = {
 	.summary = "check a build, an image, a rootfs, a venv or a Python",
 	.options = options,
 	.max_operands = 1,
+	.cache_growth = CACHE_FILLED,
 	.run = run,
 };

@@ -9,6 +9,9 @@ struct invocation {
 	struct arguments arguments;
 };
 
+/* The cache's bound is applied after a command that fills it. What the command used stays, unless it was only tried. */
+enum cache_growth { CACHE_NOT_FILLED, CACHE_FILLED, CACHE_FILLED_BY_TRIES };
+
 struct command {
 	const char *name;
 	const char *usage; /* "TARGET [-- COMMAND]" */
@@ -16,6 +19,7 @@ struct command {
 	const struct option_spec *options; /* or NULL */
 	int min_operands, max_operands;	   /* -1: any number */
 	bool takes_command;
+	enum cache_growth cache_growth;
 	/* Returns the exit status, or -1 with `err` set. */
 	int (*run)(struct invocation *invocation, struct error *err);
 };

@@ -1,5 +1,5 @@
-"""A seeded random sequence of edits, builds, runs, prunes and kills on one cache. Every build must give what a build
-from an empty cache gives, and `verify` must call an output damaged exactly when it is."""
+"""A seeded random sequence of edits, builds, runs, prunes, bounds and kills on one cache. Every build must give what a
+build from an empty cache gives, and `verify` must call an output damaged exactly when it is."""
 
 import errno
 import hashlib
@@ -148,6 +148,10 @@ class Sequence:
         flags = self.random.choice([[], ["--derived"], ["--max-size", f"{self.random.randrange(12_000)}kB"]])
         self.envbuild("cache", "prune", *flags)
 
+    def bound(self):
+        """From now on every command keeps to this one."""
+        self.envbuild.env["ENVBUILD_CACHE_MAX_SIZE"] = self.random.choice(["0", "0", "8MB", "off"])
+
     def check(self):
         self.envbuild("cache", "check")
         assert self.envbuild("cache", "check", "--json").json["damaged"] == 0
@@ -179,6 +183,7 @@ WEIGHTS = {
     Sequence.edit_at_any_moment: 6,
     Sequence.kill: 8,
     Sequence.prune: 6,
+    Sequence.bound: 5,
     Sequence.check: 3,
     Sequence.verify: 9,
     Sequence.run: 8,

@@ -58,9 +58,9 @@ static int try_steps(bool *bad, struct bisect_search *search, size_t count)
 {
 	bool by_command = search->options->command.len;
 	struct lock lock = steps_apply(search->arena, &search->steps, count);
-	struct build_options build = { .output = search->output,
-				       .no_verify = by_command,
-				       .check = search->options->check };
+	struct build_options build = {
+		.output = search->output, .no_verify = by_command, .is_try = true, .check = search->options->check
+	};
 	struct report report;
 	if (build_from_lock(&report, search->arena, search->settings, search->builder, &lock, &build, search->err) < 0)
 		return error_wrap(search->err, "building after %zu of %zu steps", count, search->steps.groups.len);

@@ -3,11 +3,16 @@
 #include "builder/extensions/extensions.h"
 #include "builder/resolve/files/projects.h"
 #include "builder/sbom/sbom.h"
+#include "builder/store/bound.h"
+#include "builder/store/in_use.h"
+#include "builder/store/needs.h"
 #include "common/file.h"
 #include "common/log.h"
 #include "common/path.h"
+#include "common/product.h"
 #include "common/staged.h"
 #include "workflows/build/build_time.h"
+#include "workflows/target/bytecode_cache.h"
 
 /* A build restarts each time that a file which it shares with another build is edited. */
 enum { MAX_ATTEMPTS = 4 };
@@ -55,6 +60,7 @@ int build_obtain_lock(struct lock *out, struct arena *arena, const struct builde
 	if (resolve_manifest(out, arena, builder, &options, err) < 0 ||
 	    (!policy->read_only && lock_save(out, path, err) < 0))
 		return -1;
+	needs_remember_resolution(builder->store, builder->manifest->path);
 	log_info("locked %zu packages%s%s", out->packages.len, policy->read_only ? "" : " in ",
 		 policy->read_only ? "" : path_base(path));
 	return 0;
@@ -86,6 +92,14 @@ static int verify_build(struct report *out, struct arena *arena, const struct se
 	verify_skip_live(out, "--no-verify was given");
 	report_conclude(out, &target.expectation);
 	return 0;
+}
+
+/* Verification reaches these through a store of its own. */
+static void use_verification_caches(const struct store *store, const char *image, const char *rootfs)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	store_use(store, "derived/facts", ENVBUILD_VERSION);
+	store_use(store, "derived/bytecode", bytecode_cache_name(&scratch, image, rootfs));
 }
 
 static int attempt_build(struct report *out, struct assembled *assembled, struct arena *arena,
@@ -122,15 +136,24 @@ static int attempt_build(struct report *out, struct assembled *assembled, struct
 	if (assembled_check(assembled, err) < 0)
 		return -1;
 	log_debug("the build is verified");
+	if (!options->is_try)
+		needs_use_resolution(builder->store, builder->manifest->path);
+	use_verification_caches(builder->store, assembled->digest, rootfs);
+	needs_record_build(builder->store, output.path, output.staging, assembled->digest);
 	output.unlinker = assembled_unlinker(assembled);
 	return assembled->unchanged ? output_refresh(&output, err) : output_commit(&output, err);
 }
 
-int build_from_lock(struct report *out, struct arena *arena, const struct settings *settings,
-		    const struct builder *builder, const struct lock *lock, const struct build_options *options,
-		    struct error *err)
+void build_use_downloads(const struct store *store, const struct lock *lock)
 {
-	build_log_notes(lock);
+	vec_each (package, &lock->packages)
+		store_use_download(store, package->sha256);
+}
+
+static int build_until_unedited(struct report *out, struct arena *arena, const struct settings *settings,
+				const struct builder *builder, const struct lock *lock,
+				const struct build_options *options, struct error *err)
+{
 	for (int attempt = 1;; attempt++, *err = ERROR_INIT) {
 		struct assembled assembled = { 0 };
 		int result = attempt_build(out, &assembled, arena, settings, builder, lock, options, err);
@@ -141,4 +164,22 @@ int build_from_lock(struct report *out, struct arena *arena, const struct settin
 					       "process keeps changing it");
 		log_warning("%s; starting again", err->message);
 	}
+}
+
+int build_from_lock(struct report *out, struct arena *arena, const struct settings *settings,
+		    const struct builder *builder, const struct lock *lock, const struct build_options *options,
+		    struct error *err)
+{
+	AUTO(arena) struct arena while_trying = ARENA_INIT;
+	struct builder own = *builder;
+	struct store store;
+	/* A try has a store of its own, so that its uses end with it. */
+	if (options->is_try && store_open(&store, &while_trying, builder->store->dir, builder->store->offline, err) < 0)
+		return -1;
+	own.store = options->is_try ? &store : builder->store;
+	build_log_notes(lock);
+	build_use_downloads(own.store, lock);
+	if (options->is_try)
+		bound_apply(store.dir, store.offline, BOUND_NOW);
+	return build_until_unedited(out, arena, settings, &own, lock, options, err);
 }

@@ -21,6 +21,9 @@ MUST_CHECK int build_obtain_lock(struct lock *out, struct arena *arena, const st
 /* Says which choices the resolver made for the user. */
 void build_log_notes(const struct lock *lock);
 
+/* Keeps the lock's files in the cache, though a warm build reads none of them. */
+void build_use_downloads(const struct store *store, const struct lock *lock);
+
 struct build_options {
 	const char *output; /* appears whole or not at all; replaces only an empty folder or an earlier build */
 	bool no_verify;
@@ -28,6 +31,7 @@ struct build_options {
 	struct gpus check_for;	  /* if any, in place of the manifest's */
 	const char *unsaved_lock; /* where the caller saves the lock afterwards, or NULL */
 	bool rerun_steps;
+	bool is_try;		  /* one of many in a command: the cache's bound is applied before it */
 	const char *step_results; /* see struct assemble_options */
 };
 

@@ -69,7 +69,9 @@ static enum hold_result build_held(const struct hold_request *request, const str
 	const char *dir;
 	if (store_make_scratch(&dir, &arena, builder.store, err) < 0)
 		return HOLD_ERROR;
-	const struct build_options options = { .output = path_join(&arena, dir, "build"), .check = *request->check };
+	const struct build_options options = { .output = path_join(&arena, dir, "build"),
+					       .check = *request->check,
+					       .is_try = true };
 	struct lock lock;
 	struct report report;
 	if (resolve_manifest(&lock, &arena, &builder, request->resolve, err) < 0 ||

@@ -3,6 +3,7 @@
 #include "builder/extensions/built_wheels.h"
 #include "builder/extensions/extensions.h"
 #include "builder/sources/sources.h"
+#include "builder/store/needs.h"
 #include "common/file.h"
 #include "common/parallel.h"
 
@@ -52,8 +53,8 @@ static int copy_step_results(struct offline_copy *copy, const struct lock *built
 	return 0;
 }
 
-int fetch_for_offline(uint64_t *bytes, const struct builder *builder, const struct lock *lock, const char *dir,
-		      struct error *err)
+int fetch_for_offline(uint64_t *bytes, const struct builder *builder, const struct lock *lock, const char *lock_path,
+		      const char *dir, struct error *err)
 {
 	AUTO(arena) struct arena arena = ARENA_INIT;
 	struct offline_copy gathering = { builder, lock };
@@ -68,6 +69,9 @@ int fetch_for_offline(uint64_t *bytes, const struct builder *builder, const stru
 			return -1;
 		gathering.bytes += wheel->blob.size;
 	}
+	AUTO(heap) char *ours = realpath(builder->store->dir, NULL);
+	AUTO(heap) char *theirs = realpath(dir, NULL);
+	needs_record_fetch(&gathering.destination, str_is(ours, theirs) ? lock_path : NULL);
 	*bytes = gathering.bytes;
 	return 0;
 }

@@ -1,5 +1,6 @@
 #include "workflows/target/target.h"
 #include "builder/store/in_use.h"
+#include "builder/store/needs.h"
 #include "builder/store/store.h"
 #include "common/archive.h"
 #include "common/file.h"
@@ -115,6 +116,16 @@ static int open_archive(const struct target_opener *opener, const char *path, st
 	return error_set(err, ERR_INPUT, "the archive '%s' contains neither an image nor a rootfs", path);
 }
 
+/* So that the cache keeps what a copied or moved build needs. */
+static void adopt_build(const struct target_opener *opener, const char *dir, const char *image)
+{
+	AUTO(arena) struct arena holder = ARENA_INIT;
+	struct store store;
+	struct error unusable;
+	if (store_open(&store, &holder, opener->settings->cache, true, &unusable) == 0)
+		needs_adopt_build(&store, dir, image);
+}
+
 /* A build's folder, or any OCI runtime bundle. */
 static int open_bundle(const struct target_opener *opener, const char *dir, struct error *err)
 {
@@ -132,6 +143,7 @@ static int open_bundle(const struct target_opener *opener, const char *dir, stru
 		target->build = dir;
 		target->image = image.manifest.digest;
 		target->config = image.config;
+		adopt_build(opener, dir, target->image);
 	} else if (holds(opener, dir, "config.json")) {
 		if (json_read(&bundle, arena, path_join(arena, dir, "config.json"), err) < 0)
 			return -1;

@@ -2,6 +2,8 @@
 #include "builder/extensions/extensions.h"
 #include "builder/lock/conda.h"
 #include "builder/manifest/edit/edit.h"
+#include "builder/store/bound.h"
+#include "builder/store/in_use.h"
 #include "common/file.h"
 #include "common/log.h"
 #include "common/python/frameworks.h"
@@ -181,6 +183,23 @@ static int refuse(struct outcome *out, const struct fixable *self, const struct 
 	return 0;
 }
 
+static void release_store(void *store)
+{
+	store_release(store);
+}
+
+/* What a try uses stays for as long as its files do. What earlier ones have given up goes before this one downloads. */
+static void make_room(const struct fixable_manifest *self, const struct rewritten *built,
+		      const struct try_request *request)
+{
+	const struct store *store = built->builder.store;
+	build_use_downloads(store, &built->lock);
+	if (store == self->fixable.builder->store)
+		return;
+	arena_defer(request->files, release_store, (void *)store);
+	bound_apply(store->dir, store->offline, BOUND_NOW);
+}
+
 static int build_and_check(struct outcome *out, struct fixable_manifest *self, const struct try_request *request,
 			   struct error *err)
 {
@@ -191,6 +210,7 @@ static int build_and_check(struct outcome *out, struct fixable_manifest *self, c
 		return err->kind == ERR_RESOLVE || (changed && err->kind == ERR_INPUT)
 			       ? refuse(out, &self->fixable, request, NULL, err)
 			       : -1;
+	make_room(self, built, request);
 	struct download_need need = download_need(arena, self, built);
 	out->refusal = budget_take_download(arena, request->budget, need.bytes);
 	out->over_budget = out->refusal;
