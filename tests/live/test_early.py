@@ -122,13 +122,17 @@ def test_nothing_runs_early_in_a_cluster(venv):
     assert [early_jobs(rank)[0] for rank in ranks] == [[], []]
 
 
-def test_missing_bytecode_is_compiled_outside_the_environment(venv):
+@pytest.mark.parametrize("has_cache", [False, True])
+def test_missing_bytecode_is_compiled_outside_the_environment(venv, has_cache):
     waits = (
         "import importlib.util, os, time\n"
         "while not os.path.exists(importlib.util.cache_from_source(__path__[0] + '/late.py')): time.sleep(0.01)\n"
     )
     venv.install("jax", {"jax/__init__.py": waits, "jax/broken.py": "print 1", "jax/late.py": ""})
-    jobs, output = early_jobs(venv.start("--json", ENVBUILD_DEBUG=1, gpus=0, **ROOMY))
+    cache = {"PYTHONPYCACHEPREFIX": venv.folder / "cache"} if has_cache else {}
+    jobs, output = early_jobs(venv.start("--json", ENVBUILD_DEBUG=1, gpus=0, **ROOMY, **cache))
     assert Report(json.loads(output)).status("imports") == "passed"
     assert [job.split()[2] for job in jobs] == ["envbuild_live.bytecode"]
     assert list(venv.site.rglob("*.pyc")) == []
+    if has_cache:
+        assert early_jobs(venv.start(ENVBUILD_DEBUG=1, gpus=0, **ROOMY, **cache))[0] == []

@@ -1,4 +1,5 @@
 #include "verify/live/bytecode.h"
+#include "common/file.h"
 #include "verify/model/frameworks.h"
 #include <sys/statvfs.h>
 
@@ -12,16 +13,25 @@ static void add_sources(struct buf *list, const struct distribution *package)
 			buf_add(list, *file, strlen(*file) + 1);
 }
 
+static bool has_space(const char *folder)
+{
+	struct statvfs disk;
+	return statvfs(folder, &disk) == 0 && (uint64_t)disk.f_bavail * disk.f_frsize >= ENOUGH_SPACE;
+}
+
 void bytecode_plan(struct live *live, struct jobs *jobs, int processes)
 {
 	const struct environment *environment = live->verification->environment;
-	struct statvfs disk;
-	if (!live->writes_bytecode || !environment->python || !live_has_usable_python(live) ||
-	    statvfs(live->folder, &disk) < 0 || (uint64_t)disk.f_bavail * disk.f_frsize < ENOUGH_SPACE)
+	const char *cache = pairs_get(&live->env, "PYTHONPYCACHEPREFIX");
+	if (!str_starts(cache, "/") || !environment->python || !live_has_usable_python(live) ||
+	    !has_space(dir_exists(cache) ? cache : live->folder))
 		return;
 	AUTO(buf) struct buf list = BUF_INIT;
 	struct installed_frameworks frameworks = frameworks_installed(live->verification);
 	vec_each (framework, &frameworks) {
+		const char *site = framework->distribution->site;
+		if (!site || dir_exists(arena_printf(live->arena, "%s%s/%s", cache, site, framework->module)))
+			continue;
 		add_sources(&list, framework->distribution);
 		struct declarations requirements = environment_requirements(environment, framework->distribution);
 		vec_each (requirement, &requirements) {

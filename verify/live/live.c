@@ -60,7 +60,6 @@ static void prepare_variables(struct live *live)
 		pairs_set(live->arena, &live->env, *variable, path_join(live->arena, live->folder, *variable));
 	pairs_set(live->arena, &live->env, "TMPDIR", live->folder);
 	if (!pairs_get(&live->env, "PYTHONPYCACHEPREFIX") && lacks_bytecode(live)) {
-		live->writes_bytecode = true;
 		pairs_set(live->arena, &live->env, "PYTHONDONTWRITEBYTECODE", "");
 		pairs_set(live->arena, &live->env, "PYTHONPYCACHEPREFIX",
 			  path_join(live->arena, live->folder, "python-bytecode"));

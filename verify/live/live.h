@@ -42,11 +42,10 @@ struct reported_failure {
 struct live {
 	struct verification *verification;
 	struct arena *arena;
-	const char *probe;    /* the program of verify/probe */
-	const char *folder;   /* temporary; holds the Python package of verify/live/python */
-	struct pairs env;     /* for the processes that we start */
-	bool writes_bytecode; /* into `folder`, since the environment has none */
-	struct early *early;  /* jobs that were started before their check's turn, or NULL */
+	const char *probe;   /* the program of verify/probe */
+	const char *folder;  /* temporary; holds the Python package of verify/live/python */
+	struct pairs env;    /* for the processes that we start */
+	struct early *early; /* jobs that were started before their check's turn, or NULL */
 	struct cluster cluster;
 	struct live_gpus gpus;	    /* the working ones that this verifier checks */
 	const char *no_gpu;	    /* why there are none */

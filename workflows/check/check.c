@@ -129,6 +129,7 @@ int check_target(struct report *out, struct arena *arena, const struct settings 
 			return -1;
 		verify_skip_live(out, arena_printf(arena, "%s%s%s", err->message, *err->hint ? "; " : "", err->hint));
 	}
+	log_debug("live checks done");
 	match_improve_report(out, settings, &environment);
 	report_conclude(out, &target->expectation);
 	return 0;

@@ -18,7 +18,8 @@ def compile_files(paths: list[bytes]) -> None:
 
 
 def main() -> None:
-    if not getattr(sys, "pycache_prefix", None):  # Python 3.7 would write into the environment
+    # Python 3.7 knows no prefix, and would write into the environment.
+    if sys.dont_write_bytecode or not getattr(sys, "pycache_prefix", None):
         leave()
     paths, processes = sys.stdin.buffer.read().split(b"\0")[:-1], int(sys.argv[1])
     for number in range(processes):

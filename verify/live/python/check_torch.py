@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib.util
 import os
 import sys
@@ -166,6 +167,8 @@ def main() -> None:
     part = sys.argv[1]
     os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")  # a pool of workers is slower for one kernel
     os.environ["USE_PYTORCH_KERNEL_CACHE"] = "0"  # a warm cache would hide a broken NVRTC
+    if part == "compile":
+        gc.disable()  # the longest job of all, and most of it is imports, which leave no garbage
     if not run_step("import", import_torch):
         leave()
     if part == "compile":
