@@ -2,6 +2,7 @@
 #include "builder/assemble/layer_fold.h"
 #include "builder/sources/sources.h"
 #include "builder/tree/derived.h"
+#include "common/file.h"
 #include "common/log.h"
 #include "common/path.h"
 #include "common/product.h"
@@ -306,6 +307,18 @@ int layer_write_early(struct unit *unit, const struct assembly *assembly, struct
 	return 0;
 }
 
+/* It would be a third copy of its package. One that an image or a folded download shares is of use to them. */
+static void discard_early_layer(const struct store *store, const struct early_layer *early)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	AUTO(derived) struct derived kept = DERIVED_INIT;
+	struct error ignored = ERROR_INIT;
+	struct stat file;
+	if (derived_claim(&kept, &scratch, store, "layers", early->key.hex, &ignored) == 0 &&
+	    lstat(early->layer.path, &file) == 0 && file.st_nlink == 1)
+		tree_discard(kept.dir);
+}
+
 int layer_obtain(struct kept_layer *out, struct arena *arena, const struct assembly *assembly,
 		 const struct planned_layer *planned, struct error *err)
 {
@@ -323,7 +336,13 @@ int layer_obtain(struct kept_layer *out, struct arena *arena, const struct assem
 		out->described.description = description;
 		return 0;
 	}
-	return find_or_write(out, arena, &(struct lister){ &scratch, assembly, planned }, &nodes, &key, err);
+	if (find_or_write(out, arena, &(struct lister){ &scratch, assembly, planned }, &nodes, &key, err) < 0)
+		return -1;
+	vec_each (part, &planned->parts) {
+		if ((*part)->unit && (*part)->unit->early_layer)
+			discard_early_layer(assembly->builder->store, (*part)->unit->early_layer);
+	}
+	return 0;
 }
 
 enum store_state layer_check_kept(const struct store *store, const char *key, struct error *err)

@@ -15,7 +15,7 @@ struct kept_layer {
 MUST_CHECK int layer_obtain(struct kept_layer *out, struct arena *arena, const struct assembly *assembly,
 			    const struct planned_layer *planned, struct error *err);
 /* Writes the layer that the unit gets unless it loses a conflict, before the others are unpacked. layer_obtain then has
- * it, or the cache just an unused entry. */
+ * it, or removes it. */
 MUST_CHECK int layer_write_early(struct unit *unit, const struct assembly *assembly, struct error *err);
 /* Hashes a kept layer. Returns STORE_DAMAGED if it was that, and is now gone. */
 MUST_CHECK enum store_state layer_check_kept(const struct store *store, const char *key, struct error *err);

@@ -40,8 +40,13 @@ bool layer_has_unfolded(const struct store *store, const struct planned_layer *p
 {
 	vec_each (part, &planned->parts) {
 		const struct unit *unit = (*part)->unit;
-		if (!is_wheel(unit) || store_is_folded(store, unit->package->sha256) ||
-		    !store_may_fold(store, unit->package->sha256))
+		if (!is_wheel(unit))
+			continue;
+		bool folded = store_is_folded(store, unit->package->sha256);
+		/* It went into an early layer, of which this one takes the place. */
+		if (folded && unit->early_layer)
+			return true;
+		if (folded || !store_may_fold(store, unit->package->sha256))
 			continue;
 		AUTO(arena) struct arena scratch = ARENA_INIT;
 		struct fold fold = fold_of(&scratch, unit, nodes, NULL);

@@ -112,7 +112,12 @@ def test_layers_made_early_serve_only_where_no_conflict_changes_them(project):
     output = project.build("-j", "1", packages=["first", "second", "third"]).check()
     assert (output.rootfs / "opt/venv/lib/python3.11/site-packages/third/noise").read_bytes() == block
     kept = list((project.folder / "cache/derived/layers").glob("*/layer.tar.gz"))
-    assert len(kept) == len(output.layers) + 1  # the loser's early layer goes unused
+    assert len(kept) == len(output.layers)  # the loser's early layer is gone
+
+    shutil.rmtree(project.folder / "cache/derived/units")
+    assert project.build("-j", "2").digest == output.digest
+    kept = list((project.folder / "cache").glob("[df]*/**/layer.tar.gz"))
+    assert len(kept) == len(output.layers) + 3 and len({path.stat().st_ino for path in kept}) == len(output.layers)
 
     shutil.rmtree(project.folder / "cache/derived/layers")
     assert project.build("-j", "2").digest == output.digest
