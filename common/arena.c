@@ -88,9 +88,14 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
 	return allocate(arena, bytes, alignof(max_align_t));
 }
 
+char *arena_text(struct arena *arena, size_t len)
+{
+	return allocate(arena, len + 1, 1);
+}
+
 char *arena_span(struct arena *arena, struct span span)
 {
-	char *copy = allocate(arena, span.len + 1, 1);
+	char *copy = arena_text(arena, span.len);
 	if (span.len)
 		memcpy(copy, span.data, span.len);
 	return copy;
@@ -117,7 +122,7 @@ char *arena_vprintf(struct arena *arena, const char *format, va_list args)
 	int len = vsnprintf(short_text, sizeof(short_text), format, args);
 	if (len < 0)
 		out_of_memory();
-	char *text = allocate(arena, (size_t)len + 1, 1);
+	char *text = arena_text(arena, len);
 	if ((size_t)len < sizeof(short_text))
 		memcpy(text, short_text, len);
 	else

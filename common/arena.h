@@ -15,6 +15,8 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size) __attribute__(
 #define arena_new(arena, type) ((type *)arena_alloc(arena, 1, sizeof(type)))
 #define arena_array(arena, type, count) ((type *)arena_alloc(arena, count, sizeof(type)))
 
+/* Room for `len` characters, and a NUL after them. */
+char *arena_text(struct arena *arena, size_t len) __attribute__((returns_nonnull));
 char *arena_str(struct arena *arena, const char *text); /* NULL stays NULL */
 char *arena_span(struct arena *arena, struct span span) __attribute__((returns_nonnull));
 char *arena_lower(struct arena *arena, struct span span);

@@ -48,14 +48,24 @@ void *map_get(const struct map *map, const char *key)
 	return key ? map_get_span(map, span_of(key)) : NULL;
 }
 
+const char *map_key(const struct map *map, const char *key)
+{
+	const struct map_entry *entry = find_entry(map, span_of(key));
+	return entry ? entry->key : NULL;
+}
+
 bool map_has(const struct map *map, const char *key)
 {
 	return key && find_entry(map, span_of(key));
 }
 
-static void grow_slots(struct arena *arena, struct map *map)
+static void reserve_slots(struct arena *arena, struct map *map, size_t extra)
 {
-	map->slot_count = map->slot_count ? map->slot_count * 2 : 16;
+	size_t needed = 2 * (map->len + extra);
+	if (needed <= map->slot_count)
+		return;
+	while (map->slot_count < needed)
+		map->slot_count = map->slot_count ? map->slot_count * 2 : 16;
 	map->slots = arena_array(arena, uint32_t, map->slot_count);
 	for (size_t i = 0; i < map->len; i++) {
 		size_t probe = map->items[i].hash;
@@ -65,10 +75,15 @@ static void grow_slots(struct arena *arena, struct map *map)
 	}
 }
 
+void map_reserve(struct arena *arena, struct map *map, size_t extra)
+{
+	vec_reserve(arena, map, extra);
+	reserve_slots(arena, map, extra);
+}
+
 bool map_put(struct arena *arena, struct map *map, const char *key, const void *value)
 {
-	if (map->len * 2 >= map->slot_count)
-		grow_slots(arena, map);
+	reserve_slots(arena, map, 1);
 	struct span text = span_of(key);
 	uint64_t hash = hash_bytes(text);
 	uint32_t *slot = find_slot(map, text, hash);

@@ -18,6 +18,10 @@ struct map {
 void *map_get(const struct map *map, const char *key);
 void *map_get_span(const struct map *map, struct span key);
 bool map_has(const struct map *map, const char *key);
+/* The map's own copy of the key, or NULL. */
+const char *map_key(const struct map *map, const char *key);
+/* As vec_reserve. */
+void map_reserve(struct arena *arena, struct map *map, size_t extra);
 /* Returns whether the key was new. */
 bool map_put(struct arena *arena, struct map *map, const char *key, const void *value);
 

@@ -10,7 +10,10 @@ char *path_join(struct arena *arena, const char *dir, const char *name)
 	name += strspn(name, "/");
 	if (!*dir || !*name)
 		return arena_str(arena, *dir ? dir : name);
-	return arena_printf(arena, "%s%s%s", dir, str_ends(dir, "/") ? "" : "/", name);
+	const char *slash = str_ends(dir, "/") ? "" : "/";
+	char *path = arena_text(arena, strlen(dir) + strlen(slash) + strlen(name));
+	stpcpy(stpcpy(stpcpy(path, dir), slash), name);
+	return path;
 }
 
 char *path_absolute(struct arena *arena, const char *dir, const char *path)
@@ -46,8 +49,15 @@ static void drop_last_part(struct buf *path)
 	buf_resize(path, slash ? (size_t)(slash - path->data) : 0);
 }
 
+static bool is_plainly_clean(const char *path)
+{
+	return *path && *path != '.' && !str_ends(path, "/") && !strstr(path, "//") && !strstr(path, "/.");
+}
+
 char *path_clean(struct arena *arena, const char *path)
 {
+	if (is_plainly_clean(path))
+		return arena_str(arena, path);
 	bool absolute = path[0] == '/';
 	AUTO(buf) struct buf clean = BUF_INIT;
 	struct span rest = span_of(path), part;

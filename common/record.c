@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <openssl/evp.h>
+#include <sys/param.h>
 
 #define HASH_PREFIX "sha256="
 #define URL_SAFE_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
@@ -29,6 +30,7 @@ struct map record_read_claims(struct arena *arena, struct span record)
 {
 	struct map claims = { 0 };
 	AUTO(buf) struct buf unquoted = BUF_INIT;
+	map_reserve(arena, &claims, MIN(span_count(record, '\n'), record.len / HASH_DIGITS));
 	for (struct span row, hash, size; span_next_line(&record, &row);) {
 		struct record_claim *claim = arena_new(arena, struct record_claim);
 		if (!take_last_field(&row, &size) || !take_last_field(&row, &hash) || !span_to_u64(size, &claim->size))

@@ -103,6 +103,14 @@ bool span_next_line(struct span *rest, struct span *line)
 	return true;
 }
 
+size_t span_count(struct span span, char separator)
+{
+	size_t count = 0;
+	for (struct span field; span_next(&span, separator, &field);)
+		count += field.len > 0;
+	return count;
+}
+
 bool span_next_word(struct span *rest, struct span *word)
 {
 	*rest = trim_start(*rest);

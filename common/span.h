@@ -37,6 +37,8 @@ bool span_cut(struct span span, const char *separator, struct span *before, stru
 bool span_next(struct span *rest, char separator, struct span *field);
 bool span_next_line(struct span *rest, struct span *line); /* without LF or CRLF */
 bool span_next_word(struct span *rest, struct span *word);
+/* Of the fields that are not empty. */
+size_t span_count(struct span span, char separator);
 
 /* The whole span as a decimal number; false on anything else or on overflow. */
 bool span_to_u64(struct span span, uint64_t *number);

@@ -1,10 +1,11 @@
 #include "common/vec.h"
 
-void *vec_grow(struct arena *arena, void *items, size_t len, size_t *capacity, size_t item_size)
+void *vec_make_room(struct arena *arena, void *items, size_t len, size_t *capacity, size_t item_size, size_t extra)
 {
-	if (len < *capacity)
+	if (len + extra <= *capacity)
 		return items;
-	*capacity = len ? len * 2 : 4;
+	size_t doubled = len ? len * 2 : 4;
+	*capacity = len + extra > doubled ? len + extra : doubled;
 	void *larger = arena_alloc(arena, *capacity, item_size);
 	if (len)
 		memcpy(larger, items, len * item_size);

@@ -10,15 +10,19 @@
 		VEC_FIELDS(type); \
 	}
 
-void *vec_grow(struct arena *arena, void *items, size_t len, size_t *capacity, size_t item_size)
-	__attribute__((returns_nonnull));
+void *vec_make_room(struct arena *arena, void *items, size_t len, size_t *capacity, size_t item_size, size_t extra);
+
+/* Room for `extra` more. An arena keeps every array that was outgrown, so this saves up to three quarters. */
+#define vec_reserve(arena, vec, extra) \
+	((vec)->items = vec_make_room(arena, (vec)->items, (vec)->len, &(vec)->capacity, \
+				      sizeof(__typeof__(*(vec)->items)), extra))
 
 /* Appends the value and returns a pointer to it. */
 #define vec_push(arena, vec, ...) \
 	({ \
 		__auto_type vec_ = (vec); \
 		__typeof__(*vec_->items) value_ = (__VA_ARGS__); \
-		vec_->items = vec_grow(arena, vec_->items, vec_->len, &vec_->capacity, sizeof(__typeof__(value_))); \
+		vec_reserve(arena, vec_, 1); \
 		vec_->items[vec_->len] = value_; \
 		&vec_->items[vec_->len++]; \
 	})

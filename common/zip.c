@@ -168,6 +168,9 @@ static int parse_members(struct zip *zip, struct arena *arena, const struct dire
 {
 	AUTO(arena) struct arena scratch = ARENA_INIT;
 	struct map names = { 0 };
+	size_t most = MIN(directory->count, rest.len / DIRECTORY_HEADER_SIZE);
+	map_reserve(&scratch, &names, most);
+	vec_reserve(arena, &zip->members, most);
 	for (uint64_t i = 0; i < directory->count; i++) {
 		struct zip_member member = { 0 };
 		if (parse_member(&member, arena, &rest, err) < 0)

@@ -16,8 +16,18 @@
 static void paths_are_cleaned_and_related(void **state)
 {
 	AUTO(arena) struct arena arena = ARENA_INIT;
-	static const struct pair cleaned[] = { { "/a/./b//../c/", "/a/c" }, { "/../a", "/a" }, { "a/../..", ".." },
-					       { "../../a", "../../a" },    { "", "." },       { "//", "/" } };
+	static const struct pair cleaned[] = { { "/a/./b//../c/", "/a/c" },
+					       { "/../a", "/a" },
+					       { "a/../..", ".." },
+					       { "../../a", "../../a" },
+					       { "", "." },
+					       { "//", "/" },
+					       { "/", "/" },
+					       { "./a", "a" },
+					       { "a/.", "a" },
+					       { "a/.b", "a/.b" },
+					       { "a/b/", "a/b" },
+					       { "a//b", "a/b" } };
 	for (size_t i = 0; i < ARRAY_SIZE(cleaned); i++)
 		assert_string_equal(path_clean(&arena, cleaned[i].key), cleaned[i].value);
 	assert_string_equal(path_relative(&arena, "/usr/local/cuda", "/opt/venv"), "../../../opt/venv");
@@ -82,6 +92,14 @@ static void a_map_keeps_its_order_as_it_grows(void **state)
 	assert_string_equal(map.items[7].value, "again");
 	assert_string_equal(map_get(&map, "key 999"), "key 999");
 	assert_false(map_has(&map, "key 1000"));
+
+	map_reserve(&arena, &map, 5000);
+	const struct map_entry *reserved = map.items;
+	for (int i = 1000; i < 6000; i++)
+		assert_true(map_put(&arena, &map, arena_printf(&arena, "key %d", i), NULL));
+	assert_ptr_equal(map.items, reserved);
+	assert_ptr_equal(map_key(&map, "key 999"), map.items[999].key);
+	assert_null(map_key(&map, "key 6000"));
 }
 
 static void a_time_limit_ends_the_whole_group(void **state)
