@@ -87,14 +87,14 @@ static bool is_linked_against(const char *package)
 /* A package that pins its provider was built against it. NVIDIA's libraries are kept together by release instead. */
 static bool may_import(const struct fitting *fitting, const struct selected *user, const struct selected *provider)
 {
+	const struct requirement *required = requirement_on(fitting, user, provider->name);
+	if (!required && !user->release->direct)
+		return false;
 	bool from_framework = str_is(provider->name, fitting->stack->package) || is_linked_against(provider->name);
-	bool listed = demands_find(&fitting->request->wanted, user->name) != NULL;
 	if (user == provider || is_linked_against(user->name) || nvidia_is_wheel(user->name) ||
 	    nvidia_is_wheel(provider->name) || pins(fitting, user, provider->name))
 		return false;
-	if (requirement_on(fitting, user, provider->name))
-		return from_framework || listed;
-	return from_framework && user->release->direct;
+	return from_framework || (required && demands_find(&fitting->request->wanted, user->name));
 }
 
 static void list_pairings(struct fitting *fitting)
