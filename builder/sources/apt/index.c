@@ -1,10 +1,11 @@
 #include "builder/sources/apt/index.h"
 #include "builder/sources/apt/control.h"
 #include "builder/sources/apt/version.h"
+#include "common/parallel.h"
 #include "common/strlist.h"
 
 enum {
-	READ_SIZE = 256 << 10,
+	READ_SIZE = 1 << 20,
 	/* Debian's longest stanza has under 100 kB, and its whole index 60 MB. */
 	MAX_STANZA_SIZE = 8 << 20,
 	MAX_INDEX_SIZE = 512 << 20,
@@ -59,24 +60,47 @@ static int check_size(const char *subject, uint64_t size, int limit, struct erro
 	return 0;
 }
 
+struct condensing {
+	struct archive_reader *packages;
+	struct buf *out, *pending, *next;
+	bool at_end;
+};
+
+/* Nothing else can start before the index is read, so one part is condensed while the next is decompressed. */
+static int read_or_condense(void *context, size_t index, struct error *err)
+{
+	const struct condensing *state = context;
+	if (index == 0) {
+		ssize_t got = state->at_end ? 0
+					    : archive_read(state->packages, buf_reserve(state->next, READ_SIZE),
+							   READ_SIZE, err);
+		if (got < 0)
+			return -1;
+		buf_resize(state->next, got);
+		return 0;
+	}
+	condense_pending(state->out, state->pending, state->at_end);
+	if (check_size("a stanza is", state->pending->len, MAX_STANZA_SIZE, err) < 0)
+		return -1;
+	return check_size("its names, versions and relations are", state->out->len, MAX_KEPT_SIZE, err);
+}
+
 int deb_index_condense(struct buf *out, struct archive_reader *packages, struct error *err)
 {
 	AUTO(buf) struct buf pending = BUF_INIT;
-	uint64_t total = 0;
-	ssize_t got;
-	do {
-		got = archive_read(packages, buf_reserve(&pending, READ_SIZE), READ_SIZE, err);
-		if (got < 0)
+	AUTO(buf) struct buf next = BUF_INIT;
+	struct condensing state = { packages, out, &pending, &next };
+	for (uint64_t total = 0; parallel_for(2, 2, read_or_condense, &state, err) == 0;) {
+		if (state.at_end)
+			return 0;
+		total += next.len;
+		if (check_size("it is", total, MAX_INDEX_SIZE, err) < 0)
 			return -1;
-		total += got;
-		buf_resize(&pending, pending.len + got);
-		condense_pending(out, &pending, got == 0);
-		if (check_size("it is", total, MAX_INDEX_SIZE, err) < 0 ||
-		    check_size("a stanza is", pending.len, MAX_STANZA_SIZE, err) < 0 ||
-		    check_size("its names, versions and relations are", out->len, MAX_KEPT_SIZE, err) < 0)
-			return -1;
-	} while (got);
-	return 0;
+		state.at_end = !next.len;
+		buf_add_span(&pending, buf_span(&next));
+		buf_resize(&next, 0);
+	}
+	return -1;
 }
 
 static void add_offer(struct deb_index *index, struct arena *arena, const char *name, const char *version,
