@@ -11,7 +11,7 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
-enum { MAX_THREADS = 16, DIRS_PER_THREAD = 8, MAX_MOUNT_LINE_LENGTH = 4 * PATH_MAX };
+enum { MAX_THREADS = 16, MOST_JOBS = 2 * MAX_THREADS, FEWEST_DIRS_PER_JOB = 8, MAX_MOUNT_LINE_LENGTH = 4 * PATH_MAX };
 
 DEFINE_POINTER_CLEANUP(dir, DIR, closedir)
 DEFINE_POINTER_CLEANUP(mounts, FILE, endmntent)
@@ -46,11 +46,12 @@ struct level {
 	const struct unlinker *unlinker;
 	struct arena *arena;
 	pthread_mutex_t mutex;
+	void (*visit)(struct level *level, size_t index);
+	size_t dirs_per_job;
 };
 
-static int remove_files(void *context, size_t index, struct error *err)
+static void remove_files(struct level *level, size_t index)
 {
-	struct level *level = context;
 	AUTO(dir) DIR *dir = NULL;
 	remove_or_open(&dir, AT_FDCWD, level->dirs.items[index]);
 	for (const struct dirent *entry; dir && (entry = readdir(dir));) {
@@ -67,24 +68,37 @@ static int remove_files(void *context, size_t index, struct error *err)
 			unlinkat(dirfd(dir), entry->d_name, 0);
 		}
 	}
+}
+
+static void remove_dir(struct level *level, size_t index)
+{
+	rmdir(level->dirs.items[index]);
+}
+
+/* Neighbours share a parent, whose lock rmdir takes, so they go to one thread. */
+static int visit_neighbours(void *context, size_t job, struct error *err)
+{
+	struct level *level = context;
+	for (size_t i = job * level->dirs_per_job; i < MIN(level->dirs.len, (job + 1) * level->dirs_per_job); i++)
+		level->visit(level, i);
 	return 0;
 }
 
-static int remove_dir(void *context, size_t index, struct error *err)
+static int visit_level(struct level *level, void (*visit)(struct level *, size_t), struct error *err)
 {
-	rmdir(((const struct level *)context)->dirs.items[index]);
-	return 0;
+	level->visit = visit;
+	level->dirs_per_job = MAX(FEWEST_DIRS_PER_JOB, level->dirs.len / MOST_JOBS);
+	return parallel_for(howmany(level->dirs.len, level->dirs_per_job), MAX_THREADS, visit_neighbours, level, err);
 }
 
 static int clear_level(struct strlist dirs, const struct unlinker *unlinker, struct error *err)
 {
 	AUTO(arena) struct arena arena = ARENA_INIT;
 	struct level level = { dirs, .unlinker = unlinker, .arena = &arena, .mutex = PTHREAD_MUTEX_INITIALIZER };
-	int threads = MIN(MAX_THREADS, howmany(dirs.len, DIRS_PER_THREAD));
-	if (parallel_for(dirs.len, threads, remove_files, &level, err) < 0 ||
+	if (visit_level(&level, remove_files, err) < 0 ||
 	    (level.deeper.len && clear_level(level.deeper, unlinker, err) < 0))
 		return -1;
-	return parallel_for(dirs.len, threads, remove_dir, &level, err);
+	return visit_level(&level, remove_dir, err);
 }
 
 /* Returns 0, or the errno of the first failure. */
