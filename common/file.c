@@ -85,6 +85,13 @@ int file_map(struct span *out, struct arena *arena, const char *path, struct err
 	return 0;
 }
 
+void file_map_release(struct span part)
+{
+	size_t misalignment = (uintptr_t)part.data % (size_t)getpagesize();
+	if (part.len)
+		madvise((void *)(part.data - misalignment), part.len + misalignment, MADV_DONTNEED);
+}
+
 int fd_write_all(int fd, const void *data, size_t len, const char *name, struct error *err)
 {
 	for (size_t done = 0; done < len;) {

@@ -15,6 +15,8 @@ MUST_CHECK int file_read(struct span *out, struct arena *arena, const char *path
 char *file_read_optional(struct arena *arena, const char *path);
 /* Maps a regular file read-only until the arena ends. */
 MUST_CHECK int file_map(struct span *out, struct arena *arena, const char *path, struct error *err);
+/* Takes a part of what file_map gave out of the resident set. It stays readable. Any other memory would be zeroed. */
+void file_map_release(struct span part);
 MUST_CHECK int fd_read_all(struct buf *out, int fd, const char *name, struct error *err);
 MUST_CHECK int fd_write_all(int fd, const void *data, size_t len, const char *name, struct error *err);
 /* Copies `from` from its offset to its end. */

@@ -1,5 +1,6 @@
 #include "verify/checks/device_objects.h"
 #include "common/cuda_compat.h"
+#include "common/file.h"
 #include "common/parallel.h"
 #include "common/path.h"
 #include "verify/environment/scan_cache.h"
@@ -18,6 +19,7 @@ static int scan_object(void *context, size_t index, struct error *err)
 	if (device_code_from_json(&job->result.code, arena, scan_cache_read(arena, place)))
 		return 0;
 	job->result.code = device_code_scan(arena, &job->result.object->elf);
+	file_map_release(job->result.object->bytes);
 	if (place)
 		scan_cache_write(arena, place, json_keep(arena, device_code_to_json(&job->result.code)));
 	return 0;

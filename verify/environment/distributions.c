@@ -30,6 +30,8 @@ static void read_files(struct environment *environment, struct distribution *dis
 	bool egg = str_ends(distribution->dist_info, ".egg-info");
 	const char *record = path_join(&scratch, distribution->dist_info, egg ? "installed-files.txt" : "RECORD");
 	struct span rest = span_of(environment_read(environment, &scratch, record)), line, digits;
+	vec_reserve(arena, &distribution->files, span_count(rest, '\n'));
+	vec_reserve(arena, &distribution->sizes, distribution->files.capacity);
 	while (span_next_line(&rest, &line)) {
 		struct span name = csv_take_field(&line, &storage);
 		if (!name.len)
@@ -40,8 +42,6 @@ static void read_files(struct environment *environment, struct distribution *dis
 		int64_t size = span_to_u64(digits, &number) && number <= INT64_MAX ? (int64_t)number : -1;
 		strlist_add(arena, &distribution->files, path);
 		vec_push(arena, &distribution->sizes, size);
-		if (!map_has(&environment->owners, path) || file_has_size(environment, path, size))
-			map_put(arena, &environment->owners, path, distribution);
 	}
 	const char *installer = path_join(&scratch, distribution->dist_info, "INSTALLER");
 	distribution->installer = str_unless_empty(
@@ -49,6 +49,16 @@ static void read_files(struct environment *environment, struct distribution *dis
 	distribution->conda = str_starts(distribution->installer, "conda");
 	distribution->requested =
 		environment_file(environment, path_join(&scratch, distribution->dist_info, "REQUESTED")) != NULL;
+}
+
+static void claim_files(struct environment *environment, const struct distribution *distribution)
+{
+	for (size_t i = 0; i < distribution->files.len; i++) {
+		const char *path = distribution->files.items[i];
+		if (!map_has(&environment->owners, path) ||
+		    file_has_size(environment, path, distribution->sizes.items[i]))
+			map_put(environment->arena, &environment->owners, path, distribution);
+	}
 }
 
 /* "name-version.dist-info", or "name[-version[-pyX.Y]].egg-info". */
@@ -160,9 +170,15 @@ void distributions_read(struct environment *environment)
 			if (str_ends(*name, ".dist-info") || str_ends(*name, ".egg-info"))
 				add_distribution(environment, *site, *name);
 	}
+	size_t files = 0;
+	vec_each (distribution, &environment->distributions) {
+		read_files(environment, distribution);
+		files += distribution->files.len;
+	}
+	map_reserve(environment->arena, &environment->owners, files);
 	/* Only now do the distributions stay where they are, for `owners` to point at. */
 	vec_each (distribution, &environment->distributions)
-		read_files(environment, distribution);
+		claim_files(environment, distribution);
 	if (environment->prefix)
 		read_conda_packages(environment);
 }

@@ -16,6 +16,7 @@ struct place {
 	const char *prefix; /* of its modules' names: "" or "torch.nn."; NULL where nothing can be imported */
 	int depth;
 	bool application;
+	const char *host; /* `dir` on this host */
 };
 
 bool packages_have(const struct packages *packages, const struct package *package)
@@ -66,6 +67,8 @@ static struct package *package_for(struct inventory *inventory, const struct pla
 		package->name = arena_span(inventory->arena, name);
 		map_put(inventory->arena, &inventory->packages, package->name, package);
 	}
+	if (owner && !package->owner)
+		vec_reserve(inventory->arena, &package->modules, owner->files.len);
 	package->owner = package->owner ?: owner;
 	package->application = place->application;
 	return package;
@@ -85,7 +88,9 @@ static void add_module(struct inventory *inventory, struct module module)
 static void add_source(struct inventory *inventory, const struct place *place, const char *file)
 {
 	struct arena *arena = inventory->arena;
-	const char *path = path_join(arena, place->dir, file);
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	const char *path = path_join(&scratch, place->dir, file);
+	path = map_key(&inventory->environment->owners, path) ?: arena_str(arena, path);
 	bool is_folder = str_is(file, "__init__.py") && *place->prefix;
 	const char *name =
 		is_folder ? arena_span(arena, (struct span){ place->prefix, strlen(place->prefix) - 1 })
@@ -238,14 +243,20 @@ static bool is_worth_walking(const struct inventory *inventory, const struct pla
 	       holds(inventory, inner->dir, "__init__.py");
 }
 
-static void visit_folder(struct inventory *inventory, const struct place *place, const char *name)
+static void visit_folder(struct inventory *inventory, const struct place *place, const struct dirent *entry)
 {
-	struct place inner = { place->root, path_join(inventory->arena, place->dir, name), NULL, place->depth + 1,
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	const char *name = entry->d_name;
+	struct place inner = { place->root, path_join(&scratch, place->dir, name), NULL, place->depth + 1,
 			       place->application };
 	if (place->prefix && !strpbrk(name, ".- "))
-		inner.prefix = arena_printf(inventory->arena, "%s%s.", place->prefix, name);
-	if (is_worth_walking(inventory, &inner))
-		walk(inventory, &inner);
+		inner.prefix = arena_printf(&scratch, "%s%s.", place->prefix, name);
+	if (!is_worth_walking(inventory, &inner))
+		return;
+	/* Resolving a path takes a system call for each of its names. */
+	inner.host = entry->d_type == DT_DIR ? path_join(&scratch, place->host, name)
+					     : environment_file(inventory->environment, inner.dir);
+	walk(inventory, &inner);
 }
 
 static bool is_dynamic_program(struct inventory *inventory, const char *path)
@@ -291,15 +302,14 @@ static bool is_folder(const struct inventory *inventory, const struct place *pla
 static void walk(struct inventory *inventory, const struct place *place)
 {
 	AUTO(heap) struct dirent **entries = NULL;
-	const char *host = environment_file(inventory->environment, place->dir);
-	int count = host ? scandir(host, &entries, NULL, compare_names) : 0;
+	int count = place->host ? scandir(place->host, &entries, NULL, compare_names) : 0;
 	for (int i = 0; i < count; i++) {
 		AUTO(heap) struct dirent *entry = entries[i];
 		if (str_is(entry->d_name, ".") || str_is(entry->d_name, "..") ||
 		    (place->application && ++inventory->application_files > MAX_APPLICATION_FILES))
 			continue;
 		if (is_folder(inventory, place, entry))
-			visit_folder(inventory, place, entry->d_name);
+			visit_folder(inventory, place, entry);
 		else
 			visit_file(inventory, place, entry->d_name);
 	}
@@ -320,7 +330,11 @@ static void walk_applications(struct inventory *inventory)
 	struct strlist names = environment_list(environment, arena, "/");
 	vec_each (name, &names) {
 		const char *dir = path_join(arena, "/", *name);
-		struct place place = { .root = dir, .dir = dir, .prefix = "", .application = true };
+		struct place place = { .root = dir,
+				       .dir = dir,
+				       .prefix = "",
+				       .application = true,
+				       .host = environment_file(environment, dir) };
 		if (!strlist_has(&system, *name) && is_worth_walking(inventory, &place))
 			walk(inventory, &place);
 	}
@@ -355,8 +369,11 @@ void inventory_take(struct inventory *out, struct object_store *store, const str
 	*out = (struct inventory){
 		.arena = store->arena, .environment = environment, .store = store, .observation = observation
 	};
+	map_reserve(out->arena, &out->modules, environment->owners.len);
 	vec_each (root, &environment->python_path)
-		walk(out, &(struct place){ .root = *root, .dir = *root, .prefix = "" });
+		walk(out,
+		     &(struct place){
+			     .root = *root, .dir = *root, .prefix = "", .host = environment_file(environment, *root) });
 	walk_applications(out);
 	vec_each (distribution, &environment->distributions)
 		add_listed_files(out, distribution);

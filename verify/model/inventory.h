@@ -17,16 +17,16 @@ struct module {
 	const char *path;
 	struct package *package;
 	struct object *object; /* for an extension */
-	bool importable;       /* the object has its init function */
-	int rank;	       /* of its kind of file, where several could be this module */
 	const char *root;      /* its folder on sys.path */
+	int rank;	       /* of its kind of file, where several could be this module */
+	bool importable;       /* the object has its init function */
 	bool is_folder;
 
 	/* For imports.c. */
 	bool scanned;
-	VEC(struct link) links;
 	unsigned visit; /* the number of the last walk that came here */
 	enum certainty visited_as;
+	VEC(struct link) links;
 };
 
 /* A distribution, or else what lies under one top-level name with no record of its installer. */
