@@ -5,6 +5,7 @@
 #include "common/log.h"
 #include "common/parallel.h"
 #include "common/product.h"
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 
@@ -167,10 +168,15 @@ static int dispatch(struct arena *arena, int argc, char **argv, struct error *er
 	return run_within_bound(command, &invocation, err);
 }
 
+enum { LARGEST_HEAP_BLOCK = 4 << 20 };
+
 int main(int argc, char **argv)
 {
 	/* So that a file-size limit is an error that names the file. */
 	signal(SIGXFSZ, SIG_IGN);
+	/* glibc would raise these to 32 and 64 MB, and each thread would then keep that much of what it has freed. */
+	mallopt(M_MMAP_THRESHOLD, LARGEST_HEAP_BLOCK);
+	mallopt(M_TRIM_THRESHOLD, 2 * LARGEST_HEAP_BLOCK);
 	AUTO(arena) struct arena arena = ARENA_INIT;
 	struct error err = ERROR_INIT;
 	int status = dispatch(&arena, argc - 1, argv + 1, &err);

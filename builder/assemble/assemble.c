@@ -5,6 +5,7 @@
 #include "builder/assemble/layer_cache.h"
 #include "builder/assemble/records.h"
 #include "builder/assemble/rootfs.h"
+#include "builder/assemble/rootfs_links.h"
 #include "builder/assemble/sizes.h"
 #include "builder/assemble/steps.h"
 #include "builder/install/install.h"
@@ -16,6 +17,7 @@
 #include "common/path.h"
 #include "images/bundle.h"
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/param.h>
 
 /* Each has threads of its own. */
@@ -26,6 +28,7 @@ enum { LAYERS_ABOVE_STEPS = 2 };
 struct build_links {
 	struct assembly assembly;
 	const char *rootfs;
+	struct rootfs_links files;
 	VEC(struct kept_layer) kept; /* from the lowest */
 	struct map layers;	     /* a blob's path in the output -> struct shared_file */
 	struct image_sizes sizes;
@@ -87,7 +90,7 @@ static int write_image(struct assembled *out, struct layer_plan plan, struct err
 		if (map_has(&out->links->layers, path))
 			continue;
 		map_put(arena, &out->links->layers, path, layer->file);
-		int state = shared_file_place(layer->file, layer->path, path, err);
+		int state = shared_file_place(layer->file, layer->path, AT_FDCWD, path, err);
 		if (assembly_require_intact(assembly, state, layer->path, err) < 0)
 			return -1;
 	}
@@ -211,14 +214,18 @@ int assemble_image(struct assembled *out, struct arena *arena, const struct buil
 	if (options->steps_only)
 		return 0;
 	log_debug("the tree is merged");
+	out->links->files = rootfs_links_of(arena, assembly->tree);
 
 	struct outputs outputs = { out, assembly, plan, out->links->rootfs };
 	if (options->rootfs_only)
 		return rootfs_write(outputs.rootfs, assembly, err);
 	if (write_outputs(&outputs, options->earlier, err) < 0)
 		return -1;
-	if (!out->unchanged)
+	if (!out->unchanged) {
 		inventory_remember(builder->store, out->digest, assembly->tree);
+		tree_release(TAKE(assembly->tree));
+	}
+	malloc_trim(0); /* the checks cannot reuse what other threads allocated */
 	log_debug("the image is written, and the rootfs is %s", out->unchanged ? "unchanged" : "written");
 	return bundle_write_config(options->dir, &assembly->config, err);
 }
@@ -235,7 +242,7 @@ int assembled_check(const struct assembled *assembled, struct error *err)
 	/* A rootfs that stayed in place was open to every kind of edit. */
 	if (assembled->unchanged && !rootfs_matches(links->rootfs, links->assembly.tree, links->assembly.builder->jobs))
 		return assembly_require_intact(&links->assembly, STORE_DAMAGED, links->rootfs, err);
-	return rootfs_check_links(links->rootfs, &links->assembly, err);
+	return rootfs_links_check(&links->files, links->rootfs, &links->assembly, err);
 }
 
 json_t *assembled_size(const struct assembled *assembled)
@@ -251,7 +258,7 @@ const struct unlinker *assembled_unlinker(const struct assembled *assembled)
 	vec_each (layer, &links->layers)
 		vec_push(arena, files, (struct shared_file *)layer->value);
 	if (!assembled->unchanged)
-		rootfs_list_shared(files, arena, links->assembly.tree);
+		rootfs_links_list(files, arena, &links->files);
 	struct unlinker *unlinker = arena_new(arena, struct unlinker);
 	*unlinker = shared_files_unlinker(files);
 	return unlinker;

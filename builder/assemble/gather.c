@@ -7,6 +7,7 @@
 #include "common/log.h"
 #include "common/parallel.h"
 #include "common/processors.h"
+#include <malloc.h>
 #include <semaphore.h>
 #include <sys/param.h>
 
@@ -158,6 +159,11 @@ static int run_and_merge(struct tasks *tasks, struct assembly *assembly, struct 
 	if (run_tasks(tasks, assembly, err) < 0)
 		return -1;
 	log_debug("all packages are unpacked");
+	malloc_trim(0); /* what those threads freed is of no use to this one */
+	size_t entries = 0;
+	vec_each (task, tasks)
+		entries += (*task)->unit.entries.len;
+	tree_reserve(assembly->tree, entries);
 	vec_each (task, tasks) {
 		struct part *part;
 		if (tree_merge(&part, assembly->tree, &(*task)->unit, err) < 0)

@@ -26,15 +26,17 @@ static void write_inventory(struct buf *text, const struct merged_tree *tree)
 	}
 }
 
+/* The items point into `text`. */
 static bool parse_inventory(struct image_inventory *out, struct arena *arena, struct span text)
 {
 	*out = (struct image_inventory){ 0 };
 	if (text.len && text.data[text.len - 1])
 		return false;
+	vec_reserve(arena, out, span_count(text, 0) / 2);
 	for (struct span numbers, path, link; text.len;) {
 		if (!span_next(&text, 0, &numbers) || !span_next(&text, 0, &path) || !span_next(&text, 0, &link))
 			return false;
-		struct inventory_item item = { arena_span(arena, path), arena_span(arena, link) };
+		struct inventory_item item = { path.data, link.data };
 		char *next;
 		item.type = (enum entry_type)strtoul(numbers.data, &next, 16);
 		item.mode = strtoul(next, &next, 16);
@@ -54,9 +56,8 @@ void inventory_remember(const struct store *store, const char *digest, const str
 
 bool inventory_recall(struct image_inventory *out, struct arena *arena, const struct store *store, const char *digest)
 {
-	AUTO(arena) struct arena scratch = ARENA_INIT;
 	struct span text;
-	return store && store_recall(&text, &scratch, store, TOPIC, digest) && parse_inventory(out, arena, text);
+	return store && store_recall(&text, arena, store, TOPIC, digest) && parse_inventory(out, arena, text);
 }
 
 struct layer_listing {
@@ -92,7 +93,7 @@ int inventory_read_layers(struct image_inventory *out, struct arena *arena, cons
 		return -1;
 	AUTO(buf) struct buf text = BUF_INIT;
 	write_inventory(&text, tree);
-	if (!parse_inventory(out, arena, buf_span(&text)))
+	if (!parse_inventory(out, arena, (struct span){ arena_span(arena, buf_span(&text)), text.len }))
 		BUG("cannot read a new inventory");
 	if (store)
 		store_remember(store, TOPIC, image->manifest.digest, buf_span(&text));

@@ -24,11 +24,12 @@ static int by_path(const void *a, const void *b)
 static struct nodes nodes_of(struct arena *arena, const struct planned_layer *planned)
 {
 	struct nodes nodes = { 0 };
+	AUTO(arena) struct arena scratch = ARENA_INIT;
 	struct map seen = { 0 };
 	vec_each (part, &planned->parts) {
 		vec_each (placed, &(*part)->nodes) {
 			struct node *node = node_is_shipped(*placed) ? *placed : NULL;
-			for (; node && node->parent && map_put(arena, &seen, node->facts.path, node);
+			for (; node && node->parent && map_put(&scratch, &seen, node->facts.path, node);
 			     node = node->parent)
 				vec_push(arena, &nodes, node);
 		}
@@ -147,6 +148,7 @@ static int list_node(struct lister *lister, const struct node *node, struct erro
 
 static int list_nodes(struct lister *lister, const struct nodes *nodes, struct error *err)
 {
+	vec_reserve(lister->arena, &lister->entries, nodes->len);
 	vec_each (node, nodes) {
 		if (list_node(lister, *node, err) < 0)
 			return -1;
@@ -294,6 +296,7 @@ int layer_write_early(struct unit *unit, const struct assembly *assembly, struct
 	AUTO(arena) struct arena scratch = ARENA_INIT;
 	struct merged_tree *alone = tree_new(&scratch);
 	struct part *part;
+	tree_reserve(alone, unit->entries.len);
 	if (tree_merge(&part, alone, unit, err) < 0)
 		return -1;
 	const struct planned_layer *planned = layer_plan_make(&scratch, alone, 0).items;

@@ -1,30 +1,31 @@
+/* Each folder is one job. Its entries are reached through its descriptor, so the kernel walks each path once, and no
+ * two threads fight over its lock. */
 #include "builder/assemble/rootfs.h"
+#include "builder/assemble/rootfs_links.h"
 #include "common/file.h"
 #include "common/log.h"
 #include "common/parallel.h"
 #include "common/path.h"
 #include "images/layer.h"
 #include <fcntl.h>
-#include <sys/param.h>
 
-/* Neighbours share a directory, whose lock two threads would fight over. */
-enum { NODES_PER_JOB = 256 };
+static const struct timespec layer_times[] = { { .tv_nsec = UTIME_OMIT }, { .tv_sec = LAYER_MTIME } };
 
 struct rootfs {
 	const char *dir;
 	int fd;
 	const struct assembly *assembly;
-	int (*visit)(const struct rootfs *rootfs, const struct node *leaf, struct error *err);
 	struct strlist left_empty;
+	struct nodes level; /* the folders at one depth */
 };
 
-static bool is_written(const struct rootfs *rootfs, const struct node *node)
+static const struct node *first_written(const struct rootfs *rootfs, const struct node *folder)
 {
-	vec_each (folder, &rootfs->left_empty) {
-		if (node->parent && path_is_under(node->parent->facts.path, *folder))
-			return false;
+	vec_each (empty, &rootfs->left_empty) {
+		if (path_is_under(folder->facts.path, *empty))
+			return NULL;
 	}
-	return !node->removed;
+	return folder->first_child;
 }
 
 static const char *relative_path(const struct node *node)
@@ -37,35 +38,6 @@ static int fail(const struct rootfs *rootfs, const struct node *node, struct err
 	return error_sys(err, ERR_DISK, "cannot create '%s%s'", rootfs->dir, node->facts.path);
 }
 
-static int set_time(const struct rootfs *rootfs, const struct node *node, struct error *err)
-{
-	static const struct timespec times[] = { { .tv_nsec = UTIME_OMIT }, { .tv_sec = LAYER_MTIME } };
-	return utimensat(rootfs->fd, relative_path(node), times, AT_SYMLINK_NOFOLLOW) < 0 ? fail(rootfs, node, err) : 0;
-}
-
-static int make_dirs(const struct rootfs *rootfs, const struct node *dir, struct error *err)
-{
-	if (dir->parent && mkdirat(rootfs->fd, relative_path(dir), S_IRWXU) < 0)
-		return fail(rootfs, dir, err);
-	for (const struct node *child = dir->first_child; child; child = child->next_sibling) {
-		if (child->facts.type == ENTRY_DIR && is_written(rootfs, child) && make_dirs(rootfs, child, err) < 0)
-			return -1;
-	}
-	return 0;
-}
-
-/* Last, since filling a directory changes its time and needs it writable. */
-static int finish_dirs(const struct rootfs *rootfs, const struct node *dir, struct error *err)
-{
-	for (const struct node *child = dir->first_child; child; child = child->next_sibling) {
-		if (child->facts.type == ENTRY_DIR && is_written(rootfs, child) && finish_dirs(rootfs, child, err) < 0)
-			return -1;
-	}
-	if (fchmodat(rootfs->fd, relative_path(dir), node_host_mode(dir), 0) < 0)
-		return fail(rootfs, dir, err);
-	return set_time(rootfs, dir, err);
-}
-
 int assembly_require_intact(const struct assembly *assembly, int state, const char *path, struct error *err)
 {
 	if (state != STORE_DAMAGED)
@@ -74,57 +46,52 @@ int assembly_require_intact(const struct assembly *assembly, int state, const ch
 	return error_set(err, ERR_INTEGRITY, "'%s' was changed during the build", path);
 }
 
-static int make_leaf(const struct rootfs *rootfs, const struct node *node, struct error *err)
+static int make_entry(const struct rootfs *rootfs, int folder_fd, const struct node *node, struct error *err)
 {
-	if (node->facts.type == ENTRY_SYMLINK)
-		return symlinkat(node->facts.link, rootfs->fd, relative_path(node)) < 0 ? fail(rootfs, node, err)
-											: set_time(rootfs, node, err);
-	AUTO(buf) struct buf path = BUF_INIT;
-	buf_printf(&path, "%s%s", rootfs->dir, node->facts.path);
-	if (node->unit) {
-		int state = shared_file_place(node_file(node), unit_file_path(node->unit, node->entry).text, path.data,
-					      err);
+	const char *name = path_base(node->facts.path);
+	if (node->facts.type == ENTRY_DIR)
+		return mkdirat(folder_fd, name, S_IRWXU) < 0 ? fail(rootfs, node, err) : 0;
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	const char *path = path_join(&scratch, rootfs->dir, node->facts.path);
+	if (node_file(node)) {
+		int state = shared_file_place(node_file(node), unit_file_path(node->unit, node->entry).text, folder_fd,
+					      path, err);
 		return assembly_require_intact(rootfs->assembly, state, node->facts.path, err);
 	}
-	if (file_write(path.data, (struct span){ node->content, node->facts.size }, node_host_mode(node), err) < 0)
+	if (node->facts.type == ENTRY_SYMLINK) {
+		if (symlinkat(node->facts.link, folder_fd, name) < 0)
+			return fail(rootfs, node, err);
+	} else if (file_write(path, (struct span){ node->content, node->facts.size }, node_host_mode(node), err) < 0) {
 		return -1;
-	return set_time(rootfs, node, err);
+	}
+	return utimensat(folder_fd, name, layer_times, AT_SYMLINK_NOFOLLOW) < 0 ? fail(rootfs, node, err) : 0;
 }
 
-static int check_leaf(const struct rootfs *rootfs, const struct node *node, struct error *err)
-{
-	struct shared_file *file = node_file(node);
-	/* Another name of a copied file may still be a link. */
-	if (!file || (file->copied && !node->entry->hard_linked))
-		return 0;
-	int state = shared_file_check(file, rootfs->fd, relative_path(node), err);
-	return assembly_require_intact(rootfs->assembly, state, node->facts.path, err);
-}
-
-static int visit_some(void *context, size_t job, struct error *err)
+static int fill_folder(void *context, size_t index, struct error *err)
 {
 	const struct rootfs *rootfs = context;
-	const struct map *paths = &rootfs->assembly->tree->paths;
-	for (size_t i = job * NODES_PER_JOB; i < MIN(paths->len, (job + 1) * NODES_PER_JOB); i++) {
-		const struct node *node = paths->items[i].value;
-		if (node && node->facts.type != ENTRY_DIR && is_written(rootfs, node) &&
-		    rootfs->visit(rootfs, node, err) < 0)
+	const struct node *folder = rootfs->level.items[index];
+	AUTO(fd) int fd = openat(rootfs->fd, relative_path(folder), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (fd < 0)
+		return fail(rootfs, folder, err);
+	for (const struct node *child = first_written(rootfs, folder); child; child = child->next_sibling) {
+		if (!child->removed && make_entry(rootfs, fd, child, err) < 0)
 			return -1;
 	}
-	return 0;
+	/* Last, since filling a folder changes its time and needs it writable. Filling those inside it does neither. */
+	return fchmod(fd, node_host_mode(folder)) < 0 || futimens(fd, layer_times) < 0 ? fail(rootfs, folder, err) : 0;
 }
 
-static int visit_leaves(struct rootfs *rootfs, struct error *err)
+static struct nodes next_level(struct arena *arena, const struct rootfs *rootfs)
 {
-	const struct assembly *assembly = rootfs->assembly;
-	return parallel_for(howmany(assembly->tree->paths.len, NODES_PER_JOB), assembly->builder->jobs, visit_some,
-			    rootfs, err);
-}
-
-static int open_root(const char *dir, struct error *err)
-{
-	int fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	return fd < 0 ? error_sys(err, ERR_DISK, "cannot open '%s'", dir) : fd;
+	struct nodes deeper = { 0 };
+	vec_each (folder, &rootfs->level) {
+		for (const struct node *child = first_written(rootfs, *folder); child; child = child->next_sibling) {
+			if (child->facts.type == ENTRY_DIR && !child->removed)
+				vec_push(arena, &deeper, (struct node *)child);
+		}
+	}
+	return deeper;
 }
 
 int rootfs_write(const char *dir, const struct assembly *assembly, struct error *err)
@@ -135,26 +102,19 @@ int rootfs_write(const char *dir, const struct assembly *assembly, struct error 
 int rootfs_write_without(const char *dir, const struct assembly *assembly, const struct strlist *left_empty,
 			 struct error *err)
 {
-	AUTO(fd) int fd = dir_make(dir, err) < 0 ? -1 : open_root(dir, err);
-	struct rootfs rootfs = { dir, fd, assembly, make_leaf, *left_empty };
-	if (fd < 0 || make_dirs(&rootfs, &assembly->tree->root, err) < 0 || visit_leaves(&rootfs, err) < 0)
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	if (dir_make(dir, err) < 0)
 		return -1;
-	return finish_dirs(&rootfs, &assembly->tree->root, err);
-}
-
-int rootfs_check_links(const char *dir, const struct assembly *assembly, struct error *err)
-{
-	AUTO(fd) int fd = open_root(dir, err);
-	return fd < 0 ? -1 : visit_leaves(&(struct rootfs){ dir, fd, assembly, check_leaf }, err);
-}
-
-void rootfs_list_shared(struct shared_files *files, struct arena *arena, const struct merged_tree *tree)
-{
-	vec_each (path, &tree->paths) {
-		struct shared_file *file = path->value ? node_file(path->value) : NULL;
-		if (file)
-			vec_push(arena, files, file);
+	AUTO(fd) int fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (fd < 0)
+		return error_sys(err, ERR_DISK, "cannot open '%s'", dir);
+	struct rootfs rootfs = { dir, fd, assembly, *left_empty };
+	vec_push(&scratch, &rootfs.level, &assembly->tree->root);
+	for (; rootfs.level.len; rootfs.level = next_level(&scratch, &rootfs)) {
+		if (parallel_for(rootfs.level.len, assembly->builder->jobs, fill_folder, &rootfs, err) < 0)
+			return -1;
 	}
+	return 0;
 }
 
 void rootfs_discard(const char *dir, const struct merged_tree *tree)
@@ -162,7 +122,8 @@ void rootfs_discard(const char *dir, const struct merged_tree *tree)
 	AUTO(arena) struct arena scratch = ARENA_INIT;
 	struct shared_files linked = { 0 };
 	struct error left = ERROR_INIT;
-	rootfs_list_shared(&linked, &scratch, tree);
+	struct rootfs_links links = rootfs_links_of(&scratch, tree);
+	rootfs_links_list(&linked, &scratch, &links);
 	struct unlinker unlinker = shared_files_unlinker(&linked);
 	if (tree_remove_with(dir, &unlinker, &left) < 0)
 		log_debug("%s", left.message);

@@ -2,17 +2,13 @@
 /* Writes the merged tree to disk. Files are hard links into the store, or copies where that is impossible. */
 #include "builder/tree/tree.h"
 
-/* These two set the assembly's `edited` if that is why they fail. This one makes `dir`. */
+/* Makes `dir`. Sets the assembly's `edited` if that is why it fails. */
 MUST_CHECK int rootfs_write(const char *dir, const struct assembly *assembly, struct error *err);
-/* Fails if a file that `dir` shares with the cache is no longer what its package holds. */
-MUST_CHECK int rootfs_check_links(const char *dir, const struct assembly *assembly, struct error *err);
 /* As rootfs_write, but these folders stay empty. */
 MUST_CHECK int rootfs_write_without(const char *dir, const struct assembly *assembly, const struct strlist *left_empty,
 				    struct error *err);
 /* Removes a temporary rootfs, without making the next build read the shared files again. */
 void rootfs_discard(const char *dir, const struct merged_tree *tree);
-/* Adds the files that a rootfs of this tree may link to. */
-void rootfs_list_shared(struct shared_files *files, struct arena *arena, const struct merged_tree *tree);
 /* Turns the result of a check of `path` into 0 or a failure. */
 MUST_CHECK int assembly_require_intact(const struct assembly *assembly, int state, const char *path, struct error *err);
 bool rootfs_matches(const char *dir, const struct merged_tree *tree, int threads);

@@ -63,6 +63,7 @@ struct lock lock_merged(struct arena *arena, const struct lock *lock, const stru
 	merged.notes = (struct strlist){ 0 };
 	strlist_extend(arena, &merged.notes, &lock->notes);
 	strlist_extend(arena, &merged.notes, &part->notes);
+	vec_reserve(arena, &merged.packages, lock->packages.len + part->packages.len);
 	vec_each (package, &lock->packages)
 		if (package->kind != KIND_SOURCE || !lock_find(part, KIND_SOURCE, package->name))
 			vec_push(arena, &merged.packages, *package);

@@ -1,6 +1,7 @@
 #include "builder/tree/shared_file.h"
 #include "common/file.h"
 #include "common/map.h"
+#include "common/path.h"
 #include "images/layer.h"
 #include <fcntl.h>
 #include <libdeflate.h>
@@ -123,16 +124,18 @@ static int place_copy(struct shared_file *file, const char *from, const char *to
 		       : check_content(file, AT_FDCWD, to, &status, err);
 }
 
-enum store_state shared_file_place(struct shared_file *file, const char *from, const char *to, struct error *err)
+enum store_state shared_file_place(struct shared_file *file, const char *from, int folder_fd, const char *to,
+				   struct error *err)
 {
+	const char *name = folder_fd == AT_FDCWD ? to : path_base(to);
 	struct stat before, after;
 	if (lstat(from, &before) < 0)
 		return fail_to_read(from, err);
-	if (link(from, to) < 0) {
+	if (linkat(AT_FDCWD, from, folder_fd, name, 0) < 0) {
 		file->copied = true;
 		return place_copy(file, from, to, err);
 	}
-	if (lstat(to, &after) == 0)
+	if (fstatat(folder_fd, name, &after, AT_SYMLINK_NOFOLLOW) == 0)
 		carry_over(file, &before, &after);
 	return STORE_INTACT;
 }

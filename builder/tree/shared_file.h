@@ -11,9 +11,9 @@
 
 struct shared_file {
 	uint64_t size;
-	uint32_t crc32;
 	const char *sha256; /* if set, it decides instead of the CRC */
-	mode_t mode;	    /* with the layers' mtime; 0 leaves both open */
+	uint32_t crc32;
+	mode_t mode; /* with the layers' mtime; 0 leaves both open */
 
 	_Atomic uint64_t stamp; /* of the inode when it was last intact; or 0 */
 	_Atomic ino_t inode;
@@ -26,8 +26,9 @@ void shared_file_trust(struct shared_file *file, int dir_fd, const char *name);
 /* STORE_DAMAGED if it is changed or gone. */
 MUST_CHECK enum store_state shared_file_check(struct shared_file *file, int dir_fd, const char *name,
 					      struct error *err);
-/* Links, or copies where that is impossible. A link remains to be checked; for a copy, returns as a check does. */
-MUST_CHECK enum store_state shared_file_place(struct shared_file *file, const char *from, const char *to,
+/* Links, or copies where that is impossible. A link remains to be checked; for a copy, returns as a check does.
+ * `folder_fd` is the folder of `to`, to save walking its path; or AT_FDCWD. */
+MUST_CHECK enum store_state shared_file_place(struct shared_file *file, const char *from, int folder_fd, const char *to,
 					      struct error *err);
 
 struct shared_files {

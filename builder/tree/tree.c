@@ -2,17 +2,36 @@
 #include "common/file.h"
 #include "common/path.h"
 #include "images/layer.h"
+#include <sys/param.h>
 
 enum { MAX_SYMLINKS = 40, IMPLIED_DIR_MODE = 0755 };
 
 enum precedence { AS_PACKAGE, AS_REPLACEMENT };
 
+void tree_release(struct merged_tree *tree)
+{
+	arena_cleanup(&tree->node_arena);
+	*tree = (struct merged_tree){ 0 };
+}
+
+static void release_deferred(void *tree)
+{
+	tree_release(tree);
+}
+
 struct merged_tree *tree_new(struct arena *arena)
 {
 	struct merged_tree *tree = arena_new(arena, struct merged_tree);
 	tree->arena = arena;
+	arena_defer(arena, release_deferred, tree);
 	tree->root.facts = (struct tree_node){ .path = "/", .type = ENTRY_DIR, .mode = IMPLIED_DIR_MODE };
 	return tree;
+}
+
+void tree_reserve(struct merged_tree *tree, size_t entries)
+{
+	/* Wheels list no folders. */
+	map_reserve(&tree->node_arena, &tree->paths, MIN(TREE_MAX_NODES, entries + entries / 2));
 }
 
 static void spell_child(struct buf *path, const struct node *dir, struct span name)
@@ -44,7 +63,7 @@ static void remove_node(struct merged_tree *tree, struct node *node)
 		return;
 	remove_children(tree, node);
 	node->removed = true;
-	map_put(tree->arena, &tree->paths, node->facts.path, NULL);
+	map_put(&tree->node_arena, &tree->paths, node->facts.path, NULL);
 }
 
 /* The node borrows `model`'s path if that is its real one. */
@@ -54,14 +73,14 @@ static struct node *attach(struct merged_tree *tree, struct node *dir, struct sp
 	spell_child(&path, dir, name);
 	remove_node(tree, map_get_span(&tree->paths, buf_span(&path)));
 
-	struct node *node = arena_new(tree->arena, struct node);
+	struct node *node = arena_new(&tree->node_arena, struct node);
 	*node = *model;
 	if (!str_is(model->facts.path, path.data))
 		node->facts.path = arena_span(tree->arena, buf_span(&path));
 	node->parent = dir;
 	node->next_sibling = dir->first_child;
 	dir->first_child = node;
-	map_put(tree->arena, &tree->paths, node->facts.path, node);
+	map_put(&tree->node_arena, &tree->paths, node->facts.path, node);
 	return node;
 }
 
@@ -189,7 +208,7 @@ static void place(struct merged_tree *tree, struct part *part, const struct node
 		if (old && are_twins(old, node))
 			old->twin = node;
 	}
-	vec_push(tree->arena, &part->nodes, node);
+	vec_push(&tree->node_arena, &part->nodes, node);
 }
 
 static struct node node_of(const struct archive_item *item)
@@ -242,6 +261,7 @@ int tree_merge(struct part **out, struct merged_tree *tree, const struct unit *u
 	struct part *part = *out = arena_new(tree->arena, struct part);
 	part->unit = unit;
 	vec_push(tree->arena, &tree->parts, part);
+	vec_reserve(&tree->node_arena, &part->nodes, unit->entries.len);
 	bool is_layer = unit->package && unit->package->kind == KIND_IMAGE_LAYER;
 	if (is_layer)
 		apply_whiteouts(tree, unit);

@@ -32,7 +32,8 @@ struct part {
 
 struct merged_tree {
 	struct arena *arena;
-	struct map paths; /* a removed path's value is NULL */
+	struct arena node_arena; /* the nodes and the lists of them; their paths outlive it */
+	struct map paths;	 /* a removed path's value is NULL */
 	struct node root;
 	VEC(struct part *) parts;
 	struct part generated;
@@ -41,6 +42,10 @@ struct merged_tree {
 };
 
 struct merged_tree *tree_new(struct arena *arena);
+/* Frees the nodes before the arena ends. The tree is of no use afterwards. */
+void tree_release(struct merged_tree *tree);
+/* Makes room for units with so many entries together. */
+void tree_reserve(struct merged_tree *tree, size_t entries);
 /* Adds a unit's entries. A later file wins a conflict, but no package displaces a directory that holds anything, and
  * a directory leaves a symlink to one alone. An image's layer follows the OCI's rules instead, with whiteouts. */
 MUST_CHECK int tree_merge(struct part **out, struct merged_tree *tree, const struct unit *unit, struct error *err);

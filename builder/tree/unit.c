@@ -40,6 +40,12 @@ static int check_item(const struct unit *unit, const char *path, const struct ar
 	return 0;
 }
 
+void unit_reserve(struct unit *unit, size_t entries)
+{
+	vec_reserve(unit->arena, &unit->entries, entries);
+	map_reserve(unit->arena, &unit->indexes, entries);
+}
+
 int unit_add_entry(struct unit_entry **out, struct unit *unit, const char *path, const struct archive_item *item,
 		   struct error *err)
 {

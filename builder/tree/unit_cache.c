@@ -44,13 +44,19 @@ static bool take_bytes(struct span *rest, void *out, size_t len)
 	return true;
 }
 
-static bool take_string(struct span *rest, struct arena *arena, const char **out)
+/* One block for all strings, since thousands of small units would each leave half of an arena's last block empty. */
+struct text_room {
+	char *next;
+	size_t left;
+};
+
+static bool take_string(struct span *rest, struct text_room *room, const char **out)
 {
-	struct span text = { rest->data, strnlen(rest->data, rest->len) };
-	if (text.len == rest->len)
+	size_t size = strnlen(rest->data, rest->len) + 1;
+	*out = room->next;
+	if (size > room->left || !take_bytes(rest, room->next, size))
 		return false;
-	*out = arena_span(arena, text);
-	*rest = span_slice(*rest, text.len + 1, SIZE_MAX);
+	*room = (struct text_room){ room->next + size, room->left - size };
 	return true;
 }
 
@@ -59,12 +65,14 @@ static bool read_index(struct unit *unit, struct span rest)
 	struct index_header header;
 	if (!take_bytes(&rest, &header, sizeof(header)) || header.entry_count > rest.len / sizeof(struct unit_entry))
 		return false;
+	size_t text_size = rest.len - header.entry_count * sizeof(struct unit_entry);
+	struct text_room room = { arena_text(unit->arena, text_size), text_size };
 	unit->size = header.size;
 	unit->entries.items = arena_array(unit->arena, struct unit_entry, header.entry_count);
 	unit->entries.len = unit->entries.capacity = header.entry_count;
 	vec_each (entry, &unit->entries) {
-		if (!take_bytes(&rest, entry, sizeof(*entry)) || !take_string(&rest, unit->arena, &entry->item.path) ||
-		    !take_string(&rest, unit->arena, &entry->item.link))
+		if (!take_bytes(&rest, entry, sizeof(*entry)) || !take_string(&rest, &room, &entry->item.path) ||
+		    !take_string(&rest, &room, &entry->item.link))
 			return false;
 		if (entry->number >= header.entry_count)
 			return false;
@@ -74,7 +82,7 @@ static bool read_index(struct unit *unit, struct span rest)
 	unit->notes = (struct map){ 0 };
 	for (uint64_t i = 0; i < header.note_count; i++) {
 		const char *key, *text;
-		if (!take_string(&rest, unit->arena, &key) || !take_string(&rest, unit->arena, &text))
+		if (!take_string(&rest, &room, &key) || !take_string(&rest, &room, &text))
 			return false;
 		map_put(unit->arena, &unit->notes, key, text);
 	}
@@ -145,6 +153,7 @@ static int fill(struct unit *unit, struct derived *kept, const struct unit_recip
 	if (derived_begin(kept, err) < 0 || recipe->fill(&draft, recipe->context, err) < 0)
 		return -1;
 	write_index(&index, &draft);
+	arena_cleanup(&scratch);
 	if (!read_index(unit, buf_span(&index)))
 		BUG("cannot read a unit's new index");
 	describe_files(unit);

@@ -40,6 +40,7 @@ struct unit {
 	struct map indexes;	     /* path -> size_t *, for hard links */
 };
 
+void unit_reserve(struct unit *unit, size_t entries);
 /* Checks the path and the limits, counting `item->size`. The result moves when more entries are added. */
 MUST_CHECK int unit_add_entry(struct unit_entry **out, struct unit *unit, const char *path,
 			      const struct archive_item *item, struct error *err);

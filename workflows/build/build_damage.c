@@ -14,14 +14,20 @@
 #define CHECK_NAME "build"
 
 struct content_check {
-	const char *name, *path; /* for the report, and on this host */
+	const char *name, *path; /* for the report, and below the checks' folder */
 	struct shared_file file;
-	int64_t build_time;
 	int state, cause;
 };
 
 struct content_checks {
 	VEC_FIELDS(struct content_check);
+	const char *folder;
+	int64_t build_time;
+};
+
+struct expected_path {
+	const struct inventory_item *item;
+	bool found, listed; /* it exists; it is a folder that was read */
 };
 
 struct build_comparison {
@@ -31,8 +37,7 @@ struct build_comparison {
 	int jobs;
 	int64_t build_time;
 	struct build_damage *damage;
-	struct map expected;	  /* path -> struct inventory_item */
-	struct map found, listed; /* the paths that exist, and the folders that were read */
+	struct map expected; /* path -> struct expected_path */
 	struct content_checks files;
 };
 
@@ -45,12 +50,15 @@ static void note_unreadable(const struct build_comparison *comparison, const cha
 
 static int check_content(void *context, size_t index, struct error *err)
 {
-	struct content_check *check = (struct content_check *)context + index;
+	const struct content_checks *checks = context;
+	struct content_check *check = &checks->items[index];
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	const char *path = path_join(&scratch, checks->folder, check->path);
 	struct stat status;
-	if (lstat(check->path, &status) == 0 && S_ISREG(status.st_mode) &&
-	    (uint64_t)status.st_size == check->file.size && is_older_than_build(&status, check->build_time))
+	if (lstat(path, &status) == 0 && S_ISREG(status.st_mode) && (uint64_t)status.st_size == check->file.size &&
+	    is_older_than_build(&status, checks->build_time))
 		return 0;
-	check->state = shared_file_check(&check->file, AT_FDCWD, check->path, err);
+	check->state = shared_file_check(&check->file, AT_FDCWD, path, err);
 	check->cause = errno;
 	return 0;
 }
@@ -67,18 +75,17 @@ static int check_contents(struct strlist *out, const struct build_comparison *co
 	if (comparison->store && store_recall(&before, arena, comparison->store, STAMPS_TOPIC, key) &&
 	    before.len == after.len)
 		memcpy(stamps, before.data, before.len);
-	for (size_t i = 0; i < checks.len; i++) {
+	for (size_t i = 0; i < checks.len; i++)
 		checks.items[i].file.stamp = stamps[i];
-		checks.items[i].build_time = comparison->build_time;
-	}
-	if (parallel_for(checks.len, comparison->jobs, check_content, checks.items, err) < 0)
+	checks.build_time = comparison->build_time;
+	if (parallel_for(checks.len, comparison->jobs, check_content, &checks, err) < 0)
 		return -1;
 	vec_each (check, &checks) {
 		*stamps++ = check->file.stamp;
 		if (check->state == STORE_DAMAGED)
 			strlist_add(arena, out, check->name);
 		else if (check->state < 0)
-			note_unreadable(comparison, check->path, check->cause);
+			note_unreadable(comparison, path_join(arena, checks.folder, check->path), check->cause);
 	}
 	if (comparison->store && !span_equal(before, after))
 		store_remember(comparison->store, STAMPS_TOPIC, key, after);
@@ -103,33 +110,39 @@ static bool is_run_time_leftover(struct arena *arena, const char *path, const st
 }
 
 /* From the top down, so that no symlink leads out of the rootfs. */
-static void compare_folder(struct build_comparison *comparison, const char *folder)
+static void compare_folder(struct build_comparison *comparison, struct expected_path *folder)
 {
 	struct arena *arena = comparison->arena;
-	const char *on_host = path_join(arena, comparison->rootfs, folder);
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	const char *on_host = path_join(&scratch, comparison->rootfs, folder->item->path);
 	if (access(on_host, R_OK | X_OK) < 0 && errno != ENOENT) {
 		note_unreadable(comparison, on_host, errno);
 		return;
 	}
-	map_put(arena, &comparison->listed, folder, NULL);
-	struct strlist names = dir_list(arena, on_host);
+	folder->listed = true;
+	struct strlist names = dir_list(&scratch, on_host);
 	vec_each (name, &names) {
-		const char *inside = path_join(arena, folder, *name), *path = path_join(arena, on_host, *name);
-		const struct inventory_item *item = map_get(&comparison->expected, inside);
+		const char *inside = path_join(&scratch, folder->item->path, *name),
+			   *path = path_join(&scratch, on_host, *name);
+		struct expected_path *expected = map_get(&comparison->expected, inside);
 		struct stat status;
 		if (lstat(path, &status) < 0)
 			continue;
-		map_put(arena, &comparison->found, inside, NULL);
-		if (!item) {
-			if (!is_run_time_leftover(arena, path, &status))
-				strlist_add(arena, &comparison->damage->added, inside);
-		} else if (!has_expected_type(arena, item, path, &status)) {
-			strlist_add(arena, &comparison->damage->changed, inside);
+		if (!expected) {
+			if (!is_run_time_leftover(&scratch, path, &status))
+				strlist_add(arena, &comparison->damage->added, arena_str(arena, inside));
+			continue;
+		}
+		const struct inventory_item *item = expected->item;
+		expected->found = true;
+		if (!has_expected_type(&scratch, item, path, &status)) {
+			strlist_add(arena, &comparison->damage->changed, item->path);
 		} else if (item->type == ENTRY_DIR) {
-			compare_folder(comparison, inside);
+			compare_folder(comparison, expected);
 		} else if (item->type == ENTRY_FILE) {
 			vec_push(arena, &comparison->files,
-				 (struct content_check){ inside, path, { .size = item->size, .crc32 = item->crc32 } });
+				 (struct content_check){
+					 item->path, item->path, { .size = item->size, .crc32 = item->crc32 } });
 		}
 	}
 }
@@ -138,13 +151,22 @@ static int compare_rootfs(struct build_comparison *comparison, const struct imag
 			  struct error *err)
 {
 	struct arena *arena = comparison->arena;
-	vec_each (item, inventory)
-		map_put(arena, &comparison->expected, item->path, item);
-	compare_folder(comparison, "/");
-	vec_each (item, inventory) {
-		if (!map_has(&comparison->found, item->path) &&
-		    map_has(&comparison->listed, path_dir(arena, item->path)))
-			strlist_add(arena, &comparison->damage->missing, item->path);
+	static const struct inventory_item root = { .path = "/" };
+	struct expected_path *paths = arena_array(arena, struct expected_path, inventory->len + 1);
+	map_reserve(arena, &comparison->expected, inventory->len + 1);
+	for (size_t i = 0; i <= inventory->len; i++) {
+		paths[i].item = i ? &inventory->items[i - 1] : &root;
+		map_put(arena, &comparison->expected, paths[i].item->path, &paths[i]);
+	}
+	vec_reserve(arena, &comparison->files, inventory->len);
+	comparison->files.folder = comparison->rootfs;
+	compare_folder(comparison, &paths[0]);
+	for (size_t i = 1; i <= inventory->len; i++) {
+		const char *path = paths[i].item->path;
+		const struct expected_path *parent =
+			paths[i].found ? NULL : map_get(&comparison->expected, path_dir(arena, path));
+		if (parent && parent->listed)
+			strlist_add(arena, &comparison->damage->missing, path);
 	}
 	return check_contents(&comparison->damage->changed, comparison, "rootfs", comparison->files, err);
 }
@@ -159,13 +181,11 @@ static int compare_image(const struct build_comparison *comparison, const struct
 	    !str_is(json_get_str(report, "image"), image->manifest.digest))
 		comparison->damage->reported_image = json_get_str(report, "image");
 
-	struct content_checks blobs = { 0 };
+	struct content_checks blobs = { .folder = image->blob_dir };
 	vec_each (layer, &image->layers) {
 		const char *hash = image_blob_hash(layer);
 		vec_push(arena, &blobs,
-			 (struct content_check){ layer->digest,
-						 path_join(arena, image->blob_dir, hash),
-						 { .size = layer->size, .sha256 = hash } });
+			 (struct content_check){ layer->digest, hash, { .size = layer->size, .sha256 = hash } });
 	}
 	return check_contents(&comparison->damage->layers, comparison, "image", blobs, err);
 }

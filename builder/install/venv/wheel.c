@@ -11,15 +11,13 @@
 #include <sys/stat.h>
 
 enum { LARGEST_METADATA = 64 << 20, BYTES_PER_THREAD = 8 << 20, MOST_THREADS = 8, KNOWN_WHEEL_MAJOR = 1 };
+/* Scripts and the installer's records. */
+enum { USUAL_ADDED_FILES = 64 };
 
-int wheel_read_metadata(struct span *out, const struct wheel *wheel, const char *name, struct error *err)
+int wheel_read_metadata(struct buf *out, const struct wheel *wheel, const char *name, struct error *err)
 {
 	const struct zip_member *member = zip_find(&wheel->zip, path_join(wheel->arena, wheel->dist_info, name));
-	AUTO(buf) struct buf text = BUF_INIT;
-	if (member && zip_read(&text, &wheel->zip, member, LARGEST_METADATA, err) < 0)
-		return -1;
-	*out = (struct span){ arena_span(wheel->arena, buf_span(&text)), text.len };
-	return 0;
+	return member ? zip_read(out, &wheel->zip, member, LARGEST_METADATA, err) : 0;
 }
 
 static bool names_project(const struct wheel *wheel, struct span dist_info)
@@ -51,10 +49,10 @@ static int find_dist_info(struct wheel *wheel, struct error *err)
 
 static int check_format(const struct wheel *wheel, struct error *err)
 {
-	struct span rest, line;
-	if (wheel_read_metadata(&rest, wheel, "WHEEL", err) < 0)
+	AUTO(buf) struct buf text = BUF_INIT;
+	if (wheel_read_metadata(&text, wheel, "WHEEL", err) < 0)
 		return -1;
-	while (span_next_line(&rest, &line)) {
+	for (struct span rest = buf_span(&text), line; span_next_line(&rest, &line);) {
 		const char *version =
 			span_eat(&line, "Wheel-Version:") ? arena_span(wheel->arena, span_trim(line)) : NULL;
 		if (version && dotted_part(version, 0) > KNOWN_WHEEL_MAJOR)
@@ -82,49 +80,66 @@ static bool is_installers_own(const struct wheel *wheel, struct span top, struct
 }
 
 /* Leaves `item->path` NULL for a member that is not installed. */
-static int choose_destination(struct archive_item *item, const struct wheel *wheel, const char *name, struct error *err)
+static int choose_destination(struct archive_item *item, struct arena *arena, const struct wheel *wheel,
+			      const char *name, struct error *err)
 {
 	if (wheel->package->role == ROLE_TOOLKIT) {
-		item->path = toolkit_wheel_path(wheel->arena, name);
+		item->path = toolkit_wheel_path(arena, name);
 		return 0;
 	}
 	struct span top, rest, scheme, inner;
 	bool nested = span_cut(span_of(name), "/", &top, &rest);
 	if (!nested || !span_ends(top, ".data")) {
 		if (!is_installers_own(wheel, top, rest))
-			item->path = path_join(wheel->arena, wheel->site_packages, name);
+			item->path = path_join(arena, wheel->site_packages, name);
 		return 0;
 	}
 	const char *dir = span_cut(rest, "/", &scheme, &inner) ? scheme_dir(wheel, scheme) : NULL;
 	if (!dir)
 		return error_set(err, ERR_INTEGRITY, "'%s' is in none of purelib, platlib, scripts, headers and data",
 				 name);
-	item->path = path_join(wheel->arena, dir, inner.data);
+	item->path = path_join(arena, dir, inner.data);
 	if (span_is(scheme, "scripts"))
 		item->mode = 0755;
 	return 0;
 }
 
 /* Like pip, makes every member a regular file: a wheel cannot hold a symlink. */
-static int add_member(struct wheel *wheel, const struct zip_member *member, struct map *names, struct error *err)
+static int add_member(struct wheel *wheel, const struct zip_member *member, struct arena *scratch, struct map *names,
+		      struct error *err)
 {
 	if (member->name[0] == '/' || path_has_dotdot(member->name))
 		return error_set(err, ERR_INTEGRITY, "the path '%s' is outside the archive's root", member->name);
-	const char *name = path_clean(wheel->arena, member->name);
+	const char *name = path_clean(scratch, member->name);
 	if (str_ends(member->name, "/") || str_is(name, "."))
 		return 0;
-	if (!map_put(wheel->arena, names, name, member))
+	if (!map_put(scratch, names, name, member))
 		return error_set(err, ERR_INTEGRITY, "it has two entries for '%s'", name);
 
 	bool executable = !S_ISLNK(member->mode) && member->mode & (S_IXUSR | S_IXGRP | S_IXOTH);
 	struct archive_item item = { .type = ENTRY_FILE, .mode = executable ? 0755 : 0644, .size = member->size };
-	if (choose_destination(&item, wheel, name, err) < 0)
+	if (choose_destination(&item, scratch, wheel, name, err) < 0)
 		return -1;
 	if (!item.path)
 		return 0;
 	struct unit_entry *entry;
 	vec_push(wheel->arena, &wheel->members, member);
 	return unit_add_entry(&entry, wheel->unit, item.path, &item, err);
+}
+
+static int add_members(struct wheel *wheel, struct error *err)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	struct map names = { 0 };
+	size_t count = wheel->zip.members.len;
+	map_reserve(&scratch, &names, count);
+	vec_reserve(wheel->arena, &wheel->members, count);
+	unit_reserve(wheel->unit, count + USUAL_ADDED_FILES);
+	vec_each (member, &wheel->zip.members) {
+		if (add_member(wheel, member, &scratch, &names, err) < 0)
+			return -1;
+	}
+	return 0;
 }
 
 struct extraction {
@@ -155,12 +170,10 @@ static int largest_first(const void *a, const void *b)
 
 static int extract_members(struct wheel *wheel, struct error *err)
 {
-	struct map names = { 0 };
-	vec_each (member, &wheel->zip.members) {
-		if (add_member(wheel, member, &names, err) < 0)
-			return -1;
-	}
+	if (add_members(wheel, err) < 0)
+		return -1;
 	struct extraction extraction = { wheel };
+	vec_reserve(wheel->arena, &extraction.queue, wheel->unit->entries.len);
 	vec_each (entry, &wheel->unit->entries)
 		vec_push(wheel->arena, &extraction.queue, entry);
 	vec_sort(&extraction.queue, largest_first);

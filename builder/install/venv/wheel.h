@@ -14,7 +14,7 @@ struct wheel {
 };
 
 /* The file `name` in the .dist-info folder; empty if there is none. */
-MUST_CHECK int wheel_read_metadata(struct span *out, const struct wheel *wheel, const char *name, struct error *err);
+MUST_CHECK int wheel_read_metadata(struct buf *out, const struct wheel *wheel, const char *name, struct error *err);
 /* Points the extracted scripts at the venv's Python, and adds one for each entry point. */
 MUST_CHECK int wheel_install_scripts(struct wheel *wheel, struct error *err);
 /* Adds INSTALLER, direct_url.json and RECORD, which lists everything added so far. */

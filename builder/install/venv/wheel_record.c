@@ -7,7 +7,7 @@
 #include "common/record.h"
 #include "common/url.h"
 
-static int hash_of(const char **out, const struct wheel *wheel, const struct unit_entry *entry,
+static int hash_of(const char **out, struct arena *arena, const struct wheel *wheel, const struct unit_entry *entry,
 		   const struct map *claims, struct error *err)
 {
 	const struct zip_member *member =
@@ -21,19 +21,33 @@ static int hash_of(const char **out, const struct wheel *wheel, const struct uni
 	struct digest digest;
 	if (digest_of_file(&digest, unit_file_path(wheel->unit, entry).text, err) < 0)
 		return -1;
-	*out = record_spell_hash(wheel->arena, &digest);
+	*out = record_spell_hash(arena, &digest);
 	return 0;
 }
 
-static int add_rows(struct buf *record, const struct wheel *wheel, const struct map *claims, struct error *err)
+static int read_claims(struct map *out, struct arena *arena, const struct wheel *wheel, struct error *err)
 {
+	AUTO(buf) struct buf original = BUF_INIT;
+	if (wheel_read_metadata(&original, wheel, "RECORD", err) < 0)
+		return -1;
+	*out = record_read_claims(arena, buf_span(&original));
+	return 0;
+}
+
+static int add_rows(struct buf *record, const struct wheel *wheel, struct error *err)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	struct map claims;
+	if (read_claims(&claims, &scratch, wheel, err) < 0)
+		return -1;
 	/* By path, so an entry that a later one replaced is not listed. */
 	vec_each (indexed, &wheel->unit->indexes) {
 		const struct unit_entry *entry = &wheel->unit->entries.items[*(const size_t *)indexed->value];
+		AUTO(arena) struct arena row = ARENA_INIT;
 		const char *hash;
-		if (hash_of(&hash, wheel, entry, claims, err) < 0)
+		if (hash_of(&hash, &row, wheel, entry, &claims, err) < 0)
 			return -1;
-		record_add_row(record, path_relative(wheel->arena, wheel->site_packages, entry->item.path),
+		record_add_row(record, path_relative(&row, wheel->site_packages, entry->item.path),
 			       &(struct record_claim){ hash, entry->item.size });
 	}
 	return 0;
@@ -48,15 +62,10 @@ static int add_metadata(struct wheel *wheel, const char *name, struct span conte
 int wheel_record_installation(struct wheel *wheel, struct error *err)
 {
 	const char *origin = wheel_direct_url(wheel->arena, wheel->package);
-	struct span original;
+	AUTO(buf) struct buf record = BUF_INIT;
 	if (add_metadata(wheel, "INSTALLER", span_of("envbuild\n"), err) < 0 ||
 	    (origin && add_metadata(wheel, "direct_url.json", span_of(origin), err) < 0) ||
-	    wheel_read_metadata(&original, wheel, "RECORD", err) < 0)
-		return -1;
-
-	struct map claims = record_read_claims(wheel->arena, original);
-	AUTO(buf) struct buf record = BUF_INIT;
-	if (add_rows(&record, wheel, &claims, err) < 0)
+	    add_rows(&record, wheel, err) < 0)
 		return -1;
 	record_add_row(&record, path_join(wheel->arena, wheel->dist_info, "RECORD"), NULL);
 	return add_metadata(wheel, "RECORD", buf_span(&record), err);

@@ -74,10 +74,10 @@ int venv_add_entry_point(const char **path, struct arena *arena, struct unit *un
 
 static int add_entry_points(struct wheel *wheel, struct error *err)
 {
-	struct span text;
+	AUTO(buf) struct buf text = BUF_INIT;
 	if (wheel_read_metadata(&text, wheel, "entry_points.txt", err) < 0)
 		return -1;
-	for (struct ini_cursor cursor = ini_start(text); ini_next(&cursor);) {
+	for (struct ini_cursor cursor = ini_start(buf_span(&text)); ini_next(&cursor);) {
 		bool is_script = span_is(cursor.section, "console_scripts") || span_is(cursor.section, "gui_scripts");
 		const char *path;
 		if (is_script && venv_add_entry_point(&path, wheel->arena, wheel->unit, cursor.line, err) < 0)
