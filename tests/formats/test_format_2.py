@@ -13,7 +13,7 @@ from support.images import Output
 from support.programs import run
 
 KEPT = Path(__file__).parent / "2"
-STAMP = bytes.fromhex("cefb9e34f8101dc7")
+STAMP = bytes.fromhex("81855d1f189dc2ff")
 
 
 @pytest.fixture
