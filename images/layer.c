@@ -12,7 +12,7 @@
 
 enum { PIECES_PER_THREAD = 8, MAX_THREADS = 8, METHOD_DEFLATE = 8 };
 
-enum stage { STAGE_CLAIM, STAGE_PLAIN, STAGE_PACKED, STAGE_COUNT };
+enum stage { STAGE_CLAIM, STAGE_PLAIN, STAGE_PACKED, STAGE_FILE, STAGE_COUNT };
 
 struct writer {
 	struct tar_plan plan;
@@ -76,17 +76,28 @@ static int hash_plain(struct writer *writer, const struct piece *piece, uint64_t
 	return piece_check(piece, &writer->plan, start, &writer->file_crc32, err);
 }
 
-static int emit(struct writer *writer, const void *data, size_t len, struct error *err)
+static void hash_packed(struct writer *writer, struct span packed)
 {
 	AUTO(processor) struct processor processor = processor_take();
-	hasher_add(&writer->packed_hash, data, len);
-	writer->result.crc32 = libdeflate_crc32(writer->result.crc32, data, len);
-	writer->result.size += len;
-	if (fd_write_all(writer->fd, data, len, writer->path, err) < 0)
+	hasher_add(&writer->packed_hash, packed.data, packed.len);
+	writer->result.crc32 = libdeflate_crc32(writer->result.crc32, packed.data, packed.len);
+}
+
+static int append(struct writer *writer, struct span packed, struct error *err)
+{
+	AUTO(processor) struct processor processor = processor_take();
+	writer->result.size += packed.len;
+	if (fd_write_all(writer->fd, packed.data, packed.len, writer->path, err) < 0)
 		return -1;
 	for (; writer->result.size - writer->dropped >= PAGE_CACHE_STEP; writer->dropped += PAGE_CACHE_STEP)
 		page_cache_drop(writer->fd, writer->dropped, writer->dropped + PAGE_CACHE_STEP);
 	return 0;
+}
+
+static int emit(struct writer *writer, const void *data, size_t len, struct error *err)
+{
+	hash_packed(writer, (struct span){ data, len });
+	return append(writer, (struct span){ data, len }, err);
 }
 
 static int write_pieces(void *context, size_t thread, struct error *err)
@@ -105,10 +116,15 @@ static int write_pieces(void *context, size_t thread, struct error *err)
 
 		if (!await_turn(writer, STAGE_PACKED, index))
 			break;
-		piece_locate_copies(&writer->plan, index * PIECE_SIZE, writer->result.size);
-		if (emit(writer, buf_str(&piece.packed), piece.packed.len, err) < 0)
-			return give_up(writer);
+		hash_packed(writer, buf_span(&piece.packed));
 		end_turn(writer, STAGE_PACKED);
+
+		if (!await_turn(writer, STAGE_FILE, index))
+			break;
+		piece_locate_copies(&writer->plan, index * PIECE_SIZE, writer->result.size);
+		if (append(writer, buf_span(&piece.packed), err) < 0)
+			return give_up(writer);
+		end_turn(writer, STAGE_FILE);
 	}
 	return 0;
 }

@@ -9,6 +9,7 @@
 #include "common/processors.h"
 #include <malloc.h>
 #include <semaphore.h>
+#include <stdatomic.h>
 #include <sys/param.h>
 
 enum {
@@ -30,6 +31,7 @@ struct unpack_task {
 	 * its memory to the next. */
 	sem_t *turns;
 	bool has_turn;
+	atomic_size_t *still_packed; /* how many of the tasks have no unit yet */
 	const struct gpus *slim_for;
 	struct arena arena;
 	struct arena download; /* holds the package's file from its unpacking to its early layer */
@@ -91,7 +93,9 @@ static int obtain_package(struct unpack_task *task, struct error *err)
 	if (filled == UNIT_ERROR)
 		return -1;
 	task->unit.package = task->package;
-	bool early = filled == UNIT_FILLED && task->early_layer && task->unit.size >= EARLY_LAYER_SIZE;
+	/* Everything would wait for the last package's early layer. Later it is written beside the others. */
+	bool is_last = atomic_fetch_sub(task->still_packed, 1) == 1;
+	bool early = filled == UNIT_FILLED && task->early_layer && task->unit.size >= EARLY_LAYER_SIZE && !is_last;
 	return early ? layer_write_early(&task->unit, task->assembly, err) : 0;
 }
 
@@ -154,8 +158,11 @@ static int run_and_merge(struct tasks *tasks, struct assembly *assembly, struct 
 	sem_t turns;
 	/* The extra one has work for a core whose package waits for the disk. */
 	sem_init(&turns, 0, assembly->builder->jobs + 1);
-	vec_each (task, tasks)
+	atomic_size_t still_packed = tasks->len;
+	vec_each (task, tasks) {
 		(*task)->turns = &turns;
+		(*task)->still_packed = &still_packed;
+	}
 	if (run_tasks(tasks, assembly, err) < 0)
 		return -1;
 	log_debug("all packages are unpacked");
