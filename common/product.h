@@ -1,6 +1,6 @@
 #pragma once
 
-#define ENVBUILD_VERSION "0.1.0"
+#define ENVBUILD_VERSION "0.2.0"
 
 /* Fixed places inside an image. */
 #define IMAGE_VENV "/opt/venv"

@@ -5,13 +5,12 @@
 #include "common/file.h"
 #include "common/log.h"
 #include "common/path.h"
-#include "common/product.h"
 #include "images/layer.h"
 #include <fcntl.h>
 
 #define BLOB_NAME "layer.tar.gz"
-/* Layers under the keys without it were written from unchecked files. */
-#define KEY_FORMAT "2"
+/* Part of the keys of steps too, so it does not follow the release. */
+#define KEY_FORMAT "0.1.0 2"
 
 enum { BLOB_MODE = 0644 };
 
@@ -56,7 +55,7 @@ static struct digest hash_nodes(const struct nodes *nodes, const char *format)
 {
 	AUTO(hasher) struct hasher hasher = HASHER_INIT;
 	AUTO(buf) struct buf content = BUF_INIT;
-	hasher_add_field(&hasher, ENVBUILD_VERSION " " KEY_FORMAT);
+	hasher_add_field(&hasher, KEY_FORMAT);
 	hasher_add_field(&hasher, format);
 	vec_each (item, nodes) {
 		const struct node *node = *item;

@@ -4,11 +4,11 @@
 #include "common/digest.h"
 #include "common/log.h"
 #include "common/path.h"
-#include "common/product.h"
 #include <fcntl.h>
 
-/* Raise it when the index changes, or what any unpacker makes of a package. */
-#define UNIT_FORMAT "2"
+/* Change it when the index changes, or what any unpacker makes of a package. It does not follow the release, since an
+ * upgrade would then unpack everything and run all steps again. */
+#define UNIT_FORMAT "0.1.0 2"
 
 struct index_header {
 	uint64_t entry_count, note_count, size;
@@ -167,7 +167,7 @@ static int fill(struct unit *unit, struct derived *kept, const struct unit_recip
 static const char *key_of(struct arena *arena, const struct unit_recipe *recipe)
 {
 	AUTO(hasher) struct hasher hasher = HASHER_INIT;
-	hasher_add_field(&hasher, ENVBUILD_VERSION " " UNIT_FORMAT);
+	hasher_add_field(&hasher, UNIT_FORMAT);
 	vec_each (field, &recipe->identity)
 		hasher_add_field(&hasher, *field);
 	return arena_str(arena, hasher_finish(&hasher).hex);
