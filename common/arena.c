@@ -15,7 +15,7 @@
 #ifdef ONE_BLOCK_EACH
 enum { FIRST_BLOCK = 0, MAX_BLOCK_SIZE = 0 };
 #else
-enum { FIRST_BLOCK = 2048, MAX_BLOCK_SIZE = 256 * 1024 };
+enum { FIRST_BLOCK = 512, MAX_BLOCK_SIZE = 256 * 1024 };
 #endif
 
 enum { EXIT_OUT_OF_MEMORY = 5 };

@@ -221,11 +221,11 @@ int assemble_image(struct assembled *out, struct arena *arena, const struct buil
 		return rootfs_write(outputs.rootfs, assembly, err);
 	if (write_outputs(&outputs, options->earlier, err) < 0)
 		return -1;
+	malloc_trim(0); /* what the layers' threads freed is of no use to this one */
 	if (!out->unchanged) {
 		inventory_remember(builder->store, out->digest, assembly->tree);
 		tree_release(TAKE(assembly->tree));
 	}
-	malloc_trim(0); /* the checks cannot reuse what other threads allocated */
 	log_debug("the image is written, and the rootfs is %s", out->unchanged ? "unchanged" : "written");
 	return bundle_write_config(options->dir, &assembly->config, err);
 }
