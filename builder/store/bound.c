@@ -136,6 +136,7 @@ void bound_apply(const char *dir, bool offline, enum bound_when when)
 	if (store_open(&store, &arena, dir, offline, &unusable) < 0 ||
 	    !in_use_try_lock(in_use_open(&arena, store.dir), SIZES_FILE))
 		return;
+	prune_leftovers(store.dir);
 	log_debug("measuring the cache");
 	struct store_entries entries = store_list_quickly(&arena, store.dir, sizes);
 	bool exceeded = span_is(outcome, EXCEEDED);

@@ -17,11 +17,11 @@ struct strlist store_used(struct arena *arena, const struct store *store);
 /* Ends all uses early. */
 void store_release(const struct store *store);
 
-/* For pruning, with a descriptor of its own. -1 if the file cannot be written. */
-int in_use_open(struct arena *arena, const char *dir);
-bool in_use_by_others(int fd, const char *name);
+/* For pruning: a probe that uses nothing itself, for one thread. */
+struct store_uses *in_use_open(struct arena *arena, const char *dir);
+bool in_use_by_others(struct store_uses *probe, const char *name);
 /* Whether anyone has the store open who announces their uses, as earlier versions did not. */
-bool in_use_is_announced(int fd);
+bool in_use_is_announced(struct store_uses *probe);
 /* False if it is in use, or there are no locks. Otherwise no use begins until in_use_unlock. */
-bool in_use_try_lock(int fd, const char *name);
-void in_use_unlock(int fd);
+bool in_use_try_lock(struct store_uses *probe, const char *name);
+void in_use_unlock(struct store_uses *probe);

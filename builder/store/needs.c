@@ -105,7 +105,7 @@ static void write_record(struct arena *arena, const struct store *store, struct 
 	struct map names = { 0 };
 	bool has_earlier = read_record(&earlier, arena, path);
 	vec_each (used, &record->names)
-		if (!str_starts(*used, RECORDS "/"))
+		if (!str_starts(*used, RECORDS "/") && !str_starts(*used, "tmp/"))
 			map_put(arena, &names, *used, NULL);
 	/* A warm build does not ask again for all the facts that the first one made. */
 	if (has_earlier)
@@ -266,7 +266,7 @@ void needs_refresh(struct needs *needs, struct arena *arena, const char *dir)
 struct needs_judge {
 	struct arena *arena;
 	const char *dir;
-	int in_use_fd;
+	struct store_uses *probe;
 	struct needs needs;
 	struct map entries; /* by name */
 	struct map images;  /* of the builds that were found */
@@ -337,15 +337,15 @@ static bool judge_record(struct needs_judge *judge, const char *name, bool secon
 	if (found == BUILD_MOVED && map_has(&judge->images, record.place.image))
 		found = BUILD_GONE;
 	bool gone = found == BUILD_GONE || (found == BUILD_UNREACHABLE && is_long_ago(readable ? away : path));
-	bool tidy = judge->in_use_fd >= 0;
+	bool tidy = judge->probe;
 	if (gone && tidy) {
 		/* A build that is running may not have reached its place yet, or may have replaced the record. */
-		gone = in_use_try_lock(judge->in_use_fd, use) && !see_record(&judge->needs, judge->arena, name, path);
+		gone = in_use_try_lock(judge->probe, use) && !see_record(&judge->needs, judge->arena, name, path);
 		if (gone)
 			unlink(path);
 		else
 			readable = read_record(&record, &scratch, path);
-		in_use_unlock(judge->in_use_fd);
+		in_use_unlock(judge->probe);
 		found = gone ? BUILD_GONE : BUILD_PRESENT;
 	}
 	struct error ignored;
@@ -360,9 +360,9 @@ static bool judge_record(struct needs_judge *judge, const char *name, bool secon
 	return true;
 }
 
-struct needs needs_read(struct arena *arena, const char *dir, const struct store_entries *entries, int in_use_fd)
+struct needs needs_read(struct arena *arena, const char *dir, const struct store_entries *entries, struct store_uses *probe)
 {
-	struct needs_judge judge = { arena, dir, in_use_fd };
+	struct needs_judge judge = { arena, dir, probe };
 	struct strlist names = dir_list(arena, path_join(arena, dir, RECORDS)), later = { 0 };
 	vec_each (entry, entries)
 		map_put(arena, &judge.entries, entry->name, entry);
@@ -377,7 +377,7 @@ struct needs needs_read(struct arena *arena, const char *dir, const struct store
 	struct needs *needs = &judge.needs;
 	vec_each (entry, entries)
 		if (entry->linked && str_is(entry->area, STORE_LAYERS) && !map_has(&needs->names, entry->name) &&
-		    !in_use_by_others(in_use_fd, entry->name))
+		    !(probe && in_use_by_others(probe, entry->name)))
 			needs->unrecorded_until = MAX(needs->unrecorded_until, entry->changed);
 	bool keeps_any = false;
 	vec_each (entry, entries)

@@ -3,21 +3,24 @@
 #include "common/file.h"
 #include "common/log.h"
 #include "common/path.h"
+#include "common/tree_use.h"
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/param.h>
+#include <sys/stat.h>
+#include <time.h>
 
 /* A build that wants one of the entries waits for this many renames at most. */
 enum { ENTRIES_AT_ONCE = 128 };
-enum { POLL_MICROSECONDS = 100 * 1000 };
+enum { POLL_MICROSECONDS = 100 * 1000, LEFTOVER_SECONDS = 24 * 3600 };
 
 enum prune_rank { RANK_NEEDED, RANK_STAYS, RANK_COSTLY, RANK_PLAIN, RANK_UNWANTED };
 
 struct pruner {
 	struct arena *arena;
 	const char *dir;
-	int in_use_fd;
+	struct store_uses *probe;
 	bool alone;	     /* nobody else has the store open */
 	struct needs *needs; /* NULL if what builds need may go too */
 	struct store_entries removed;
@@ -37,10 +40,35 @@ static int last_to_go_first(const void *a, const void *b)
 	return (first->last_used < second->last_used) - (first->last_used > second->last_used);
 }
 
+/* Only folders are announced, and only after they are made, so age must tell too. A container may be an earlier
+ * version's, which announces nothing. */
+static bool is_leftover(struct arena *arena, struct store_uses *probe, const char *path)
+{
+	struct stat status;
+	AUTO(fd) int claim = -1;
+	return lstat(path, &status) == 0 && time(NULL) - status.st_mtime > LEFTOVER_SECONDS &&
+	       !in_use_by_others(probe, "tmp") && !in_use_by_others(probe, path_join(arena, "tmp", path_base(path))) &&
+	       tree_claim_unused(&claim, path);
+}
+
+void prune_leftovers(const char *dir)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	struct store_uses *probe = in_use_open(&scratch, dir);
+	const char *area = path_join(&scratch, dir, "tmp");
+	struct strlist names = dir_list(&scratch, area);
+	vec_each (name, &names)
+		if (store_is_staging_name(*name) && is_leftover(&scratch, probe, path_join(&scratch, area, *name)))
+			tree_discard(path_join(&scratch, area, *name));
+}
+
 static bool is_in_use(const struct pruner *pruner, const struct store_entry *entry)
 {
-	return !pruner->alone && (str_is(entry->area, "tmp") || in_use_by_others(pruner->in_use_fd, entry->name) ||
-				  in_use_by_others(pruner->in_use_fd, entry->area));
+	if (pruner->alone)
+		return false;
+	if (str_is(entry->area, "tmp"))
+		return !is_leftover(pruner->arena, pruner->probe, entry->path);
+	return in_use_by_others(pruner->probe, entry->name) || in_use_by_others(pruner->probe, entry->area);
 }
 
 /* Moved aside first, so that being killed leaves no half entry under its name, and no build waits for the deletion. */
@@ -50,7 +78,7 @@ static void move_aside(struct pruner *pruner, const struct store_entry *entry, c
 	struct error err = ERROR_INIT;
 	if (str_is(entry->area, "blobs"))
 		unlink(arena_printf(arena, "%s/checked/%s", pruner->dir, path_base(entry->path)));
-	bool moved = aside && !str_is(entry->area, "tmp") &&
+	bool moved = aside &&
 		     rename(entry->path, arena_printf(arena, "%s/%zu", aside, pruner->removed.len)) == 0;
 	/* A disk can be too full for a new folder. */
 	if (moved || ((pruner->alone || !dir_exists(entry->path)) && tree_remove(entry->path, &err) == 0))
@@ -70,15 +98,15 @@ static void remove_some(struct pruner *pruner, const struct store_entry *entries
 		log_debug("%s", err.message);
 	bool locked[ENTRIES_AT_ONCE];
 	for (size_t i = 0; i < count; i++)
-		locked[i] = pruner->alone || (in_use_try_lock(pruner->in_use_fd, entries[i].area) &&
-					      in_use_try_lock(pruner->in_use_fd, entries[i].name));
+		locked[i] = pruner->alone || (in_use_try_lock(pruner->probe, entries[i].area) &&
+					      in_use_try_lock(pruner->probe, entries[i].name));
 	/* A whole build may have come and gone since the records were read. */
 	if (pruner->needs)
 		needs_refresh(pruner->needs, pruner->arena, pruner->dir);
 	for (size_t i = 0; i < count; i++)
 		if (locked[i] && !(pruner->needs && needs_entry(pruner->needs, &entries[i])))
 			move_aside(pruner, &entries[i], aside);
-	in_use_unlock(pruner->in_use_fd);
+	in_use_unlock(pruner->probe);
 	if (aside && tree_remove(aside, &err) < 0 && !pruner->first_error.kind)
 		pruner->first_error = err;
 }
@@ -164,7 +192,7 @@ static int join_users(struct pruner *pruner, struct error *err)
 		pruner->alone = flock(fd, LOCK_EX | LOCK_NB) == 0;
 		if (!pruner->alone && errno != EWOULDBLOCK)
 			break;
-		if (pruner->alone || (in_use_is_announced(pruner->in_use_fd) && flock(fd, LOCK_SH) == 0))
+		if (pruner->alone || (in_use_is_announced(pruner->probe) && flock(fd, LOCK_SH) == 0))
 			return 0;
 		if (!said)
 			log_info("waiting for the builds that use '%s'", pruner->dir);
@@ -182,7 +210,7 @@ int store_prune(struct store_entries *removed, struct arena *arena, const char *
 	struct store_entries entries = store_list(arena, &(struct store){ .dir = dir });
 	struct needs needs = { 0 };
 	if (policy->unused) {
-		needs = needs_read(arena, dir, &entries, pruner.in_use_fd);
+		needs = needs_read(arena, dir, &entries, pruner.probe);
 		prune_needed_bytes(&entries, &needs);
 	}
 	if (!policy->unused_since && !policy->derived && policy->max_size == UINT64_MAX)

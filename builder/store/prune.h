@@ -10,10 +10,12 @@ struct prune_policy {
 };
 
 /* What the user asked for, needed or not. This process must not hold the store open. It waits only for builds of
- * earlier versions, which do not say what they use. Leftovers of killed runs go too, if no build is running. */
+ * earlier versions, which do not say what they use. Leftovers of killed runs go too. */
 MUST_CHECK int store_prune(struct store_entries *removed, struct arena *arena, const char *dir,
 			   const struct prune_policy *policy, struct error *err);
 
+/* What killed runs left in "tmp" a day ago, for a store that is never free for a sweep. */
+void prune_leftovers(const char *dir);
 /* Sorts those to the front that builds need or share files with, and returns their size. */
 uint64_t prune_needed_bytes(struct store_entries *entries, const struct needs *needs);
 /* Removes entries that no build needs, until all fits in `max_size`. Returns the bytes freed. Entries that cannot be

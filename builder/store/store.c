@@ -15,6 +15,7 @@
 /* Backup tools skip a folder that has this file (bford.info/cachedir). */
 #define TAG_NAME "CACHEDIR.TAG"
 #define TAG_TEXT "Signature: 8a477f597d28d172789f06886806bc55\n# This is envbuild's cache.\n"
+#define OTHER_CACHE_HINT "--cache DIR or ENVBUILD_CACHE selects another folder"
 #define HASH_GLOB "????????????????????????????????????????????????????????????????"
 
 const char *store_default_dir(struct arena *arena)
@@ -78,7 +79,7 @@ static int find_or_make(struct store *out, struct arena *arena, const char *dir,
 	    (!dir_list(arena, out->dir).len &&
 	     file_write(path_join(arena, out->dir, TAG_NAME), span_of(TAG_TEXT), 0644, err) < 0)) {
 		error_format_prefix(err, "opening the cache");
-		return error_hint(err, "--cache DIR or ENVBUILD_CACHE selects another folder");
+		return error_hint(err, OTHER_CACHE_HINT);
 	}
 	return 0;
 }
@@ -102,7 +103,7 @@ int store_open_without_cleanup(struct store *out, struct arena *arena, const cha
 int store_area(const char **path, struct arena *arena, const struct store *store, const char *name, struct error *err)
 {
 	*path = path_join(arena, store->dir, name);
-	return dir_make(*path, err);
+	return dir_make(*path, err) < 0 ? error_hint(err, OTHER_CACHE_HINT) : 0;
 }
 
 int store_make_scratch(const char **path, struct arena *arena, const struct store *store, struct error *err)
@@ -110,7 +111,10 @@ int store_make_scratch(const char **path, struct arena *arena, const struct stor
 	const char *area;
 	if (store_area(&area, arena, store, "tmp", err) < 0)
 		return -1;
-	return dir_make_temporary(path, arena, path_absolute(arena, NULL, area), err);
+	if (dir_make_temporary(path, arena, path_absolute(arena, NULL, area), err) < 0)
+		return -1;
+	store_use(store, "tmp", path_base(*path));
+	return 0;
 }
 
 static const char *fact_path(struct arena *arena, const struct store *store, const char *topic, const char *key)

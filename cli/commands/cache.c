@@ -83,7 +83,7 @@ static int show(const struct invocation *invocation, const struct store *store, 
 	if (bound_read(&bound, store->dir, &entries, err) < 0)
 		return -1;
 	json_t *result = describe_entries(invocation, store->dir, "total", &entries);
-	struct needs needs = needs_read(arena, store->dir, &entries, -1);
+	struct needs needs = needs_read(arena, store->dir, &entries, NULL);
 	uint64_t needed = prune_needed_bytes(&entries, &needs);
 	if (!invocation->settings.json) {
 		print_bound(arena, &bound, needed, &needs);

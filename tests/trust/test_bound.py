@@ -248,7 +248,11 @@ def test_the_bound_and_prune_take_effect_beside_a_running_build(project, envbuil
     manifest = project.manifest_of("shared", packages=["shared", "withheld"])
     envbuild("lock", manifest)
     with project.server.holding(envbuild, manifest, "--no-verify", "-o", "out/slow") as build:
+        for name in "killed", "recent":
+            (project.cache / f"tmp/.envbuild-{name}/build").mkdir(parents=True)
+        project.age("tmp/.envbuild-killed", 2)
         project.squeeze()
+        assert [path.name for path in project.cache.glob("tmp/.envbuild-*")] == [".envbuild-recent"]
         assert project.has("shared") and not project.has("gone")
         assert "running commands may use" in envbuild("cache", "prune", "--max-size", "0", timeout=60).stderr
         assert project.has("shared") and not project.has("other")
