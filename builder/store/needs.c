@@ -360,7 +360,8 @@ static bool judge_record(struct needs_judge *judge, const char *name, bool secon
 	return true;
 }
 
-struct needs needs_read(struct arena *arena, const char *dir, const struct store_entries *entries, struct store_uses *probe)
+struct needs needs_read(struct arena *arena, const char *dir, const struct store_entries *entries,
+			struct store_uses *probe)
 {
 	struct needs_judge judge = { arena, dir, probe };
 	struct strlist names = dir_list(arena, path_join(arena, dir, RECORDS)), later = { 0 };

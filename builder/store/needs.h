@@ -32,7 +32,8 @@ struct needs {
 
 /* Judges all records. With a `probe` from in_use_open it also removes those of builds that are gone; NULL changes
  * nothing. */
-struct needs needs_read(struct arena *arena, const char *dir, const struct store_entries *entries, struct store_uses *probe);
+struct needs needs_read(struct arena *arena, const char *dir, const struct store_entries *entries,
+			struct store_uses *probe);
 /* Whether there are so many records that they are worth judging though no room is needed. */
 bool needs_have_piled_up(const char *dir);
 /* Adds the records that were written since. */

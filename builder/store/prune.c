@@ -71,32 +71,30 @@ static bool is_in_use(const struct pruner *pruner, const struct store_entry *ent
 	return in_use_by_others(pruner->probe, entry->name) || in_use_by_others(pruner->probe, entry->area);
 }
 
-/* Moved aside first, so that being killed leaves no half entry under its name, and no build waits for the deletion. */
-static void move_aside(struct pruner *pruner, const struct store_entry *entry, const char *aside)
+/* So that being killed leaves no half entry under its name, and no build waits for the deletion. It makes no folder,
+ * since the disk may be full. Returns what to delete, or NULL. */
+static const char *move_aside(struct pruner *pruner, const struct store_entry *entry)
 {
 	struct arena *arena = pruner->arena;
-	struct error err = ERROR_INIT;
+	const char *aside = arena_printf(arena, "%s/tmp/.envbuild-pruned-%jx-%jx", pruner->dir,
+					 (uintmax_t)hash_bytes(span_of(entry->path)), (uintmax_t)entry->changed);
+	if (str_is(entry->area, "tmp"))
+		return entry->path;
 	if (str_is(entry->area, "blobs"))
 		unlink(arena_printf(arena, "%s/checked/%s", pruner->dir, path_base(entry->path)));
-	bool moved = aside &&
-		     rename(entry->path, arena_printf(arena, "%s/%zu", aside, pruner->removed.len)) == 0;
-	/* A disk can be too full for a new folder. */
-	if (moved || ((pruner->alone || !dir_exists(entry->path)) && tree_remove(entry->path, &err) == 0))
-		vec_push(arena, &pruner->removed, *entry);
-	else if (!pruner->first_error.kind && err.kind)
-		pruner->first_error = err;
-	else if (!pruner->first_error.kind)
-		error_format(&pruner->first_error, ERR_DISK, "cannot remove '%s'", entry->path);
+	if (rename(entry->path, aside) == 0 || errno == ENOENT)
+		return aside;
+	if (pruner->alone)
+		return entry->path;
+	if (!pruner->first_error.kind)
+		error_format_errno(&pruner->first_error, ERR_DISK, "cannot remove '%s'", entry->path);
+	return NULL;
 }
 
 static void remove_some(struct pruner *pruner, const struct store_entry *entries, size_t count)
 {
-	AUTO(arena) struct arena scratch = ARENA_INIT;
-	struct error err = ERROR_INIT;
-	const char *aside = NULL;
-	if (store_make_scratch(&aside, &scratch, &(struct store){ pruner->dir }, &err) < 0)
-		log_debug("%s", err.message);
 	bool locked[ENTRIES_AT_ONCE];
+	const char *doomed[ENTRIES_AT_ONCE] = { 0 };
 	for (size_t i = 0; i < count; i++)
 		locked[i] = pruner->alone || (in_use_try_lock(pruner->probe, entries[i].area) &&
 					      in_use_try_lock(pruner->probe, entries[i].name));
@@ -105,10 +103,15 @@ static void remove_some(struct pruner *pruner, const struct store_entry *entries
 		needs_refresh(pruner->needs, pruner->arena, pruner->dir);
 	for (size_t i = 0; i < count; i++)
 		if (locked[i] && !(pruner->needs && needs_entry(pruner->needs, &entries[i])))
-			move_aside(pruner, &entries[i], aside);
+			doomed[i] = move_aside(pruner, &entries[i]);
 	in_use_unlock(pruner->probe);
-	if (aside && tree_remove(aside, &err) < 0 && !pruner->first_error.kind)
-		pruner->first_error = err;
+	for (size_t i = 0; i < count; i++) {
+		struct error err = ERROR_INIT;
+		if (doomed[i] && tree_remove(doomed[i], &err) == 0)
+			vec_push(pruner->arena, &pruner->removed, entries[i]);
+		else if (doomed[i] && !pruner->first_error.kind)
+			pruner->first_error = err;
+	}
 }
 
 /* Removes the unwanted ones, and those beyond `max_size` in the order of their ranks. */
@@ -116,6 +119,7 @@ static void remove_ranked(struct pruner *pruner, struct store_entries *entries, 
 {
 	vec_sort(entries, last_to_go_first);
 	store_entries_count(entries);
+	mkdir(path_join(pruner->arena, pruner->dir, "tmp"), 0777);
 	size_t first = 0;
 	for (uint64_t total = 0; first < entries->len; first++) {
 		const struct store_entry *entry = &entries->items[first];
