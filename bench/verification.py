@@ -15,10 +15,13 @@ TOTAL = "**in all**"
 SHORTEST_SHOWN_SECONDS = 0.05
 
 
-def verify(envbuild: Path, build: Path) -> dict[str, float]:
+def verify(envbuild: Path, build: Path, cold: bool) -> dict[str, float]:
     """Seconds for each check. A verification that fails, or leaves out the GPU, ends the benchmark."""
+    command = [str(envbuild), "verify", str(build), "--require-gpu", "--json", "-q"]
+    if cold:
+        command += ["--env", "PYTHONPYCACHEPREFIX=/tmp/bytecode"]  # the container's /tmp is new each time
     started = time.perf_counter()
-    done = subprocess.run([envbuild, "verify", build, "--require-gpu", "--json", "-q"], capture_output=True, text=True)
+    done = subprocess.run(command, capture_output=True, text=True)
     total = time.perf_counter() - started
     if done.returncode:
         sys.exit(f"{done.stdout[-4000:]}{done.stderr}\n{build} did not pass on a GPU")
@@ -33,9 +36,13 @@ def main() -> None:
     parser.add_argument("builds", nargs="+", type=Path, help="folders that `envbuild build` made")
     parser.add_argument("--envbuild", type=Path, default=Path("build/envbuild"))
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--cold", action="store_true", help="no bytecode at all, as when a build without it is new")
     arguments = parser.parse_args()
     print(f"{len(os.sched_getaffinity(0))} cores, load {os.getloadavg()[0]:.1f}; medians of {arguments.rounds}.\n")
-    rounds = [[verify(arguments.envbuild, build) for build in arguments.builds] for _ in range(arguments.rounds)]
+    rounds = [
+        [verify(arguments.envbuild, build, arguments.cold) for build in arguments.builds]
+        for _ in range(arguments.rounds)
+    ]
     columns = list(zip(*rounds))
 
     print(f"| seconds | {' | '.join(build.name for build in arguments.builds)} |\n|---|{'---|' * len(columns)}")
