@@ -3,7 +3,7 @@
 SANITIZE_asan := -fsanitize=address,undefined -fno-sanitize-recover=all
 SANITIZE_tsan := -fsanitize=thread
 TESTS_tsan := tests/assemble/test_image.py tests/assemble/test_cache.py tests/network tests/resolve/test_indexes.py \
-	tests/loader/test_environments.py tests/coverage/test_gpu_coverage.py
+	tests/loader/test_environments.py tests/coverage/test_gpu_coverage.py tests/live/test_early.py
 
 .PHONY: test-sanitize test-asan test-tsan sanitized-suite
 test-sanitize:
