@@ -238,6 +238,8 @@ int incoming_commit(struct blob *out, struct arena *arena, const struct store *s
 	const char *path = path_join(arena, area, actual.hex);
 	if (file->size >= SMALLEST_FOLDED)
 		store_hold(arena, store, actual.hex);
+	if (file->made.tv_sec)
+		futimens(file->fd, (struct timespec[]){ { .tv_nsec = UTIME_OMIT }, file->made });
 	/* Closing a copy reports what a network filesystem failed to write, and keeps our lock. */
 	if (close(dup(file->fd)) < 0 || rename(file->path, path) < 0)
 		return error_sys(err, ERR_DISK, "cannot write '%s'", path);

@@ -1,4 +1,4 @@
-/* The file `sizes` has a line for the state of the store when the bound was last applied, a line that says whether
+/* SIZES_FILE has a line for the state of the store when the bound was last applied, a line that says whether
  * builds alone exceeded it, and then the sizes of the entries that are slow to measure. */
 #include "builder/store/bound.h"
 #include "builder/store/in_use.h"
@@ -7,11 +7,10 @@
 #include "common/file.h"
 #include "common/log.h"
 #include "common/path.h"
-#include "common/staged.h"
 #include <sys/param.h>
 #include <sys/statvfs.h>
 
-#define SIZES_FILE "sizes"
+#define SIZES_FILE "envbuild-sizes"
 #define EXCEEDED "exceeded"
 /* Room for a torch build and an inference server's, and less than most quotas on clusters' homes. */
 #define LARGEST_DEFAULT (UINT64_C(30) * 1000 * 1000 * 1000)
@@ -71,13 +70,10 @@ static const char *state_of(struct arena *arena, const char *dir, const struct c
 static void save_sizes(struct arena *arena, const struct store *store, const char *state, bool exceeded,
 		       const struct store_entries *entries)
 {
-	AUTO(staged) struct staged file = STAGED_INIT;
 	struct error err = ERROR_INIT;
-	const char *staging, *path = path_join(arena, store->dir, SIZES_FILE);
-	const char *text =
-		arena_printf(arena, "%s\n%s\n%s", state, exceeded ? EXCEEDED : "", store_sizes_text(arena, entries));
-	if (store_area(&staging, arena, store, "tmp", &err) < 0 || staged_open(&file, staging, &err) < 0 ||
-	    fd_write_all(file.fd, text, strlen(text), path, &err) < 0 || staged_commit_unsynced(&file, path, &err) < 0)
+	const char *head = arena_printf(arena, "%s\n%s\n", state, exceeded ? EXCEEDED : "");
+	if (store_write(store, path_join(arena, store->dir, SIZES_FILE), span_of(head),
+			span_of(store_sizes_text(arena, entries)), &err) < 0)
 		log_debug("%s", err.message);
 }
 

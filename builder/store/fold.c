@@ -27,7 +27,8 @@ void store_keep_whole(const struct store *store, const struct blob *blob)
 	if (!is_kept_whole(store, blob->sha256))
 		store_remember(store, KEPT_WHOLE, blob->sha256, span_of(""));
 	AUTO(arena) struct arena scratch = ARENA_INIT;
-	tree_discard(fold_dir(&scratch, store, blob->sha256));
+	if (file_is_regular(store_blob_path(&scratch, store, blob->sha256)))
+		tree_discard(fold_dir(&scratch, store, blob->sha256));
 }
 
 static uint64_t whole_size(const struct store *store, const char *sha256)
@@ -35,6 +36,15 @@ static uint64_t whole_size(const struct store *store, const char *sha256)
 	AUTO(arena) struct arena scratch = ARENA_INIT;
 	struct stat file;
 	return lstat(store_blob_path(&scratch, store, sha256), &file) == 0 ? file.st_size : 0;
+}
+
+struct timespec store_download_time(const struct store *store, const char *sha256)
+{
+	AUTO(arena) struct arena scratch = ARENA_INIT;
+	struct stat status;
+	bool found = lstat(fold_dir(&scratch, store, sha256), &status) == 0 ||
+		     lstat(store_blob_path(&scratch, store, sha256), &status) == 0;
+	return found ? status.st_mtim : (struct timespec){ 0 };
 }
 
 static bool is_foldable(const struct store *store, const char *sha256, uint64_t size)
@@ -170,10 +180,9 @@ static int write_fold(const struct store *store, const struct blob *blob, const 
 	    (fold->streams.len ? write_index(index, blob, &header, fold, err)
 			       : file_write(index, (struct span){ (char *)&header, sizeof(header) }, 0644, err)) < 0)
 		return -1;
-	/* Pruning tells by this time which builds may need the download. */
-	struct stat whole;
-	if (stat(store_blob_path(&arena, store, blob->sha256), &whole) == 0)
-		utimensat(AT_FDCWD, staging, (struct timespec[]){ whole.st_atim, whole.st_mtim }, 0);
+	struct timespec times[] = { { .tv_nsec = UTIME_OMIT }, store_download_time(store, blob->sha256) };
+	if (times[1].tv_sec)
+		utimensat(AT_FDCWD, staging, times, 0);
 	return dir_replace(staging, path_join(&arena, area, blob->sha256), err);
 }
 

@@ -3,6 +3,7 @@
  * bytes around them. It has no checksum, since the download's hash covers whatever is made from it. */
 #include "builder/store/fold.h"
 #include <sys/param.h>
+#include <time.h>
 
 #define FOLD_INDEX "index"
 #define FOLD_LAYER "layer.tar.gz"
@@ -32,3 +33,6 @@ bool store_find_whole(struct blob *out, struct arena *arena, const struct store 
 bool store_unfold(struct blob *out, struct arena *arena, const struct store *store, const char *sha256);
 /* The download's size; 0 if it has no fold, or one whose layer is gone. Counts as a use. */
 uint64_t store_folded_size(const struct store *store, const char *sha256);
+/* When it was downloaded; zero if it is absent. Pruning tells by this time which unrecorded builds may need it, so
+ * each of its forms passes it on to the next. */
+struct timespec store_download_time(const struct store *store, const char *sha256);

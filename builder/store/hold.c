@@ -1,7 +1,7 @@
 /* Each hash locks one byte of one file: shared while its blob is used, exclusively to remove it. The locks belong to a
  * descriptor, so they tell threads apart too, and end with a killed process. Without locks nothing is removed. */
 #include "builder/store/folded.h"
-#include "common/map.h"
+#include "builder/store/in_use.h"
 #include "common/path.h"
 #include <fcntl.h>
 
@@ -13,7 +13,7 @@ struct blob_hold {
 
 static bool set_lock(const struct blob_hold *hold, int command, short type)
 {
-	struct flock byte = { .l_type = type, .l_start = hash_bytes(span_of(hold->sha256)) & INT32_MAX, .l_len = 1 };
+	struct flock byte = store_lock_byte(hold->sha256, type);
 	return TEMP_FAILURE_RETRY(fcntl(hold->fd, command, &byte)) == 0;
 }
 

@@ -19,8 +19,7 @@ struct store_uses {
 	struct map names;
 };
 
-/* Two names that share a byte merely keep each other for a while. */
-static struct flock byte_of(const char *name, short type)
+struct flock store_lock_byte(const char *name, short type)
 {
 	return (struct flock){ .l_type = type, .l_start = hash_bytes(span_of(name)) & INT32_MAX, .l_len = 1 };
 }
@@ -47,7 +46,7 @@ static int file_at(struct store_uses *uses, size_t index)
 
 static bool lock_shared(struct store_uses *uses, size_t index, const char *name)
 {
-	struct flock byte = byte_of(name, F_RDLCK);
+	struct flock byte = store_lock_byte(name, F_RDLCK);
 	int fd = file_at(uses, index);
 	return TEMP_FAILURE_RETRY(fcntl(fd, F_OFD_SETLKW, &byte)) == 0;
 }
@@ -119,7 +118,7 @@ void store_release(const struct store *store)
 
 static bool is_locked(struct store_uses *probe, size_t index, const char *name)
 {
-	struct flock byte = byte_of(name, F_WRLCK);
+	struct flock byte = store_lock_byte(name, F_WRLCK);
 	return fcntl(file_at(probe, index), F_OFD_GETLK, &byte) == 0 && byte.l_type != F_UNLCK;
 }
 
@@ -135,7 +134,7 @@ bool in_use_is_announced(struct store_uses *probe)
 
 bool in_use_try_lock(struct store_uses *probe, const char *name)
 {
-	struct flock byte = byte_of(name, F_WRLCK);
+	struct flock byte = store_lock_byte(name, F_WRLCK);
 	return fcntl(file_at(probe, MAIN_FILE), F_OFD_SETLK, &byte) == 0 &&
 	       fcntl(file_at(probe, overflow_of(name)), F_OFD_SETLK, &byte) == 0;
 }

@@ -4,8 +4,12 @@
  * a killed process's locks. Safe in threads. */
 #include "builder/store/store.h"
 #include "common/strlist.h"
+#include <fcntl.h>
 
 #define STORE_IN_USE_FILE "in-use"
+
+/* The byte of a lock file that stands for `name`. Two names that share one merely keep each other for a while. */
+struct flock store_lock_byte(const char *name, short type);
 
 /* For store_open. */
 struct store_uses *store_uses_open(struct arena *arena, const char *dir);

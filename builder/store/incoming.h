@@ -3,6 +3,7 @@
 #include "builder/store/store.h"
 #include "common/buf.h"
 #include "common/digest.h"
+#include <time.h>
 
 struct incoming {
 	int fd;
@@ -11,6 +12,7 @@ struct incoming {
 	struct buf unwritten; /* counted in `size` and hashed already */
 	uint64_t size;
 	bool resumable;
+	struct timespec made; /* the blob's time, if that is not now */
 };
 
 #define INCOMING_INIT ((struct incoming){ .fd = -1 })

@@ -7,7 +7,6 @@
 #include "common/file.h"
 #include "common/log.h"
 #include "common/path.h"
-#include "common/staged.h"
 #include <stdio.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -15,12 +14,15 @@
 
 #define RECORDS "builds"
 #define RESOLUTIONS "resolutions"
+#define HEX_DIGITS "0123456789abcdef"
 /* An empty file beside a record, from when its build was first found out of reach. */
 #define AWAY_SUFFIX ".away"
+/* An empty record, from when this version first met the content of an earlier one. */
+#define EARLIER "earlier"
 
 /* Longer than a holiday or a repair, and yet the builds of discarded CI machines do not stay for ever. */
 enum { UNREACHABLE_SECONDS = 90 * 24 * 3600 };
-enum { HASH_LENGTH = 64, MANY_RECORDS = 200 };
+enum { HASH_LENGTH = 64, PLACE_LENGTH = 16, MANY_RECORDS = 200 };
 
 struct needs_record {
 	const char *kind; /* build, fetch or carried */
@@ -76,23 +78,22 @@ static const char *record_path(struct arena *arena, const char *dir, const char 
 	return arena_printf(arena, "%s/" RECORDS "/%s", dir, name);
 }
 
+/* `--cache .` may meet a `builds/` of the user's. */
+static struct strlist list_records(struct arena *arena, const char *dir)
+{
+	struct strlist all = dir_list(arena, path_join(arena, dir, RECORDS)), records = { 0 };
+	vec_each (name, &all)
+		if (str_is(*name, EARLIER) ||
+		    (strspn(*name, HEX_DIGITS) == HASH_LENGTH && strlen(*name) == HASH_LENGTH + 1 + PLACE_LENGTH))
+			strlist_add(arena, &records, *name);
+	return records;
+}
+
 /* It begins with the image's hash, by which a copy finds its original. */
 static const char *record_name(struct arena *arena, const char *image, const char *path)
 {
 	struct digest place = digest_of(span_of(arena_printf(arena, "%s %s", build_place_host(arena), path)));
-	return arena_printf(arena, "%s-%.16s", digest_of(span_of(image)).hex, place.hex);
-}
-
-static int replace_record(struct arena *arena, const struct store *store, const char *path, struct span text,
-			  struct error *err)
-{
-	AUTO(staged) struct staged file = STAGED_INIT;
-	const char *records, *staging;
-	if (store_area(&records, arena, store, RECORDS, err) < 0 ||
-	    store_area(&staging, arena, store, "tmp", err) < 0 || staged_open(&file, staging, err) < 0 ||
-	    fd_write_all(file.fd, text.data, text.len, path, err) < 0)
-		return -1;
-	return staged_commit_unsynced(&file, path, err);
+	return arena_printf(arena, "%s-%.*s", digest_of(span_of(image)).hex, PLACE_LENGTH, place.hex);
 }
 
 static void write_record(struct arena *arena, const struct store *store, struct needs_record *record)
@@ -123,7 +124,7 @@ static void write_record(struct arena *arena, const struct store *store, struct 
 	struct span text = record_text(arena, record);
 	unlink(arena_printf(arena, "%s" AWAY_SUFFIX, path));
 	if (!(has_earlier && span_equal(text, record_text(arena, &earlier))) &&
-	    replace_record(arena, store, path, text, &err) < 0)
+	    store_write(store, path, span_of(""), text, &err) < 0 && access(store->dir, W_OK) == 0)
 		log_warning("the cache may drop what this needs: %s", err.message);
 }
 
@@ -151,7 +152,7 @@ void needs_adopt_build(const struct store *store, const char *path, const char *
 		unlink(arena_printf(&arena, "%s/%s" AWAY_SUFFIX, records, own));
 		return;
 	}
-	struct strlist names = dir_list(&arena, records);
+	struct strlist names = list_records(&arena, store->dir);
 	struct needs_record record;
 	vec_each (name, &names) {
 		if (str_common_prefix(*name, own) < HASH_LENGTH ||
@@ -206,7 +207,7 @@ void needs_note_earlier_version(const char *dir)
 	struct error err = ERROR_INIT;
 	if (!file_exists(path_join(&arena, dir, STORE_IN_USE_FILE)) && dir_exists(path_join(&arena, dir, "blobs")) &&
 	    (dir_make(path_join(&arena, dir, RECORDS), &err) < 0 ||
-	     file_write(record_path(&arena, dir, "earlier"), span_of(""), 0644, &err) < 0))
+	     file_write(record_path(&arena, dir, EARLIER), span_of(""), 0644, &err) < 0))
 		log_debug("%s", err.message);
 }
 
@@ -215,7 +216,7 @@ void needs_follow_fact(struct map *names, struct arena *arena, const char *path)
 	AUTO(arena) struct arena scratch = ARENA_INIT;
 	const char *text = file_read_optional(&scratch, path);
 	for (size_t len; text && *text; text += MAX(len, 1)) {
-		len = strspn(text, "0123456789abcdef");
+		len = strspn(text, HEX_DIGITS);
 		if (len == HASH_LENGTH)
 			map_put(arena, names, arena_printf(arena, "blobs/%.*s", HASH_LENGTH, text), NULL);
 	}
@@ -237,7 +238,7 @@ static void add_names(struct needs *needs, struct arena *arena, const char *dir,
 static int64_t see_record(struct needs *needs, struct arena *arena, const char *name, const char *path)
 {
 	struct stat status;
-	if (str_ends(name, AWAY_SUFFIX) || lstat(path, &status) < 0 || !S_ISREG(status.st_mode))
+	if (lstat(path, &status) < 0 || !S_ISREG(status.st_mode))
 		return 0;
 	int64_t time = store_nanoseconds(status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
 	char version[HASH_LENGTH];
@@ -251,7 +252,7 @@ static int64_t see_record(struct needs *needs, struct arena *arena, const char *
 void needs_refresh(struct needs *needs, struct arena *arena, const char *dir)
 {
 	AUTO(arena) struct arena scratch = ARENA_INIT;
-	struct strlist names = dir_list(&scratch, path_join(&scratch, dir, RECORDS));
+	struct strlist names = list_records(&scratch, dir);
 	struct needs_record record;
 	vec_each (name, &names) {
 		const char *path = record_path(&scratch, dir, *name);
@@ -305,7 +306,8 @@ static bool is_long_ago(const char *path)
 	return lstat(path, &status) == 0 && time(NULL) - status.st_mtime > UNREACHABLE_SECONDS;
 }
 
-static void add_keeper(struct needs_judge *judge, const struct needs_record *record, enum whereabouts found)
+static void add_keeper(struct needs_judge *judge, const char *name, const struct needs_record *record,
+		       enum whereabouts found)
 {
 	static const char *const states[] = { "present", "moved", "unreachable" };
 	const struct build_place *place = &record->place;
@@ -314,7 +316,7 @@ static void add_keeper(struct needs_judge *judge, const struct needs_record *rec
 		map_put(judge->arena, &judge->images, arena_str(judge->arena, place->image), NULL);
 	vec_push(judge->arena, &judge->needs.keepers,
 		 (struct keeper){ str_is(record->kind, "build") ? states[found] : "fetched",
-				  arena_str(judge->arena, str_unless_empty(place->path)) });
+				  arena_str(judge->arena, str_unless_empty(place->path)), name });
 }
 
 /* Returns false for one that must wait for the second round. */
@@ -354,7 +356,7 @@ static bool judge_record(struct needs_judge *judge, const char *name, bool secon
 	else if (tidy && readable && !file_exists(away))
 		(void)!file_write(away, span_of(""), 0644, &ignored);
 	if (!gone && readable)
-		add_keeper(judge, &record, found);
+		add_keeper(judge, name, &record, found);
 	else if (!gone)
 		judge->needs.unrecorded_until = MAX(judge->needs.unrecorded_until, time);
 	return true;
@@ -364,7 +366,7 @@ struct needs needs_read(struct arena *arena, const char *dir, const struct store
 			struct store_uses *probe)
 {
 	struct needs_judge judge = { arena, dir, probe };
-	struct strlist names = dir_list(arena, path_join(arena, dir, RECORDS)), later = { 0 };
+	struct strlist names = list_records(arena, dir), later = { 0 };
 	vec_each (entry, entries)
 		map_put(arena, &judge.entries, entry->name, entry);
 	vec_each (name, &names)
@@ -388,10 +390,31 @@ struct needs needs_read(struct arena *arena, const char *dir, const struct store
 	return *needs;
 }
 
+void needs_lose_track(const struct needs *needs, const char *dir)
+{
+	vec_each (keeper, &needs->keepers) {
+		AUTO(arena) struct arena scratch = ARENA_INIT;
+		struct needs_record record;
+		const char *path = str_is(keeper->state, "moved") ? record_path(&scratch, dir, keeper->record) : NULL;
+		if (!path || !read_record(&record, &scratch, path))
+			continue;
+		bool lost = false;
+		vec_each (layer, &record.place.layers)
+			lost |= !dir_exists(path_join(&scratch, dir, *layer));
+		/* As if on an unknown machine, where its absence proves nothing. */
+		record.place.host = "";
+		record.place.layers.len = 0;
+		struct error err = ERROR_INIT;
+		if (lost &&
+		    store_write(&(struct store){ dir }, path, span_of(""), record_text(&scratch, &record), &err) < 0)
+			log_debug("%s", err.message);
+	}
+}
+
 bool needs_have_piled_up(const char *dir)
 {
 	AUTO(arena) struct arena scratch = ARENA_INIT;
-	return dir_list(&scratch, path_join(&scratch, dir, RECORDS)).len > MANY_RECORDS;
+	return list_records(&scratch, dir).len > MANY_RECORDS;
 }
 
 bool needs_entry(const struct needs *needs, const struct store_entry *entry)

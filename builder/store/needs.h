@@ -21,6 +21,7 @@ void needs_note_earlier_version(const char *dir);
 struct keeper {
 	const char *state; /* present, moved, unreachable, fetched or unrecorded */
 	const char *path;  /* or NULL */
+	const char *record;
 };
 
 struct needs {
@@ -34,6 +35,8 @@ struct needs {
  * nothing. */
 struct needs needs_read(struct arena *arena, const char *dir, const struct store_entries *entries,
 			struct store_uses *probe);
+/* Call it after removing needed entries. A moved build was known by its links to them, and is out of reach now. */
+void needs_lose_track(const struct needs *needs, const char *dir);
 /* Whether there are so many records that they are worth judging though no room is needed. */
 bool needs_have_piled_up(const char *dir);
 /* Adds the records that were written since. */

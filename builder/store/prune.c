@@ -80,7 +80,7 @@ static const char *move_aside(struct pruner *pruner, const struct store_entry *e
 					 (uintmax_t)hash_bytes(span_of(entry->path)), (uintmax_t)entry->changed);
 	if (str_is(entry->area, "tmp"))
 		return entry->path;
-	if (str_is(entry->area, "blobs"))
+	if (str_is(entry->area, "blobs") || str_is(entry->area, "folded"))
 		unlink(arena_printf(arena, "%s/checked/%s", pruner->dir, path_base(entry->path)));
 	if (rename(entry->path, aside) == 0 || errno == ENOENT)
 		return aside;
@@ -212,11 +212,8 @@ int store_prune(struct store_entries *removed, struct arena *arena, const char *
 	if (join_users(&pruner, err) < 0)
 		return -1;
 	struct store_entries entries = store_list(arena, &(struct store){ .dir = dir });
-	struct needs needs = { 0 };
-	if (policy->unused) {
-		needs = needs_read(arena, dir, &entries, pruner.probe);
-		prune_needed_bytes(&entries, &needs);
-	}
+	struct needs needs = needs_read(arena, dir, &entries, pruner.probe);
+	prune_needed_bytes(&entries, &needs);
 	if (!policy->unused_since && !policy->derived && policy->max_size == UINT64_MAX)
 		pruner.needs = &needs;
 	size_t spared = 0;
@@ -231,6 +228,7 @@ int store_prune(struct store_entries *removed, struct arena *arena, const char *
 	if (spared)
 		log_info("leaving %zu %s that running commands may use", spared, spared == 1 ? "entry" : "entries");
 	remove_ranked(&pruner, &entries, policy->max_size);
+	needs_lose_track(&needs, dir);
 	*removed = pruner.removed;
 	if (!pruner.first_error.kind)
 		return 0;

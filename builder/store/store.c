@@ -158,24 +158,23 @@ bool store_recall(struct span *out, struct arena *arena, const struct store *sto
 	return true;
 }
 
-static int write_fact(const struct store *store, const char *topic, const char *key, struct span value,
-		      struct error *err)
+int store_write(const struct store *store, const char *path, struct span head, struct span body, struct error *err)
 {
 	AUTO(arena) struct arena arena = ARENA_INIT;
 	AUTO(staged) struct staged file = STAGED_INIT;
-	struct digest hash = digest_of(value);
-	const char *path = fact_path(&arena, store, topic, key), *head = arena_printf(&arena, "%s\n", hash.hex);
 	const char *staging;
 	if (store_area(&staging, &arena, store, "tmp", err) < 0 || dir_make(path_dir(&arena, path), err) < 0 ||
-	    staged_open(&file, staging, err) < 0 || fd_write_all(file.fd, head, strlen(head), path, err) < 0 ||
-	    fd_write_all(file.fd, value.data, value.len, path, err) < 0)
+	    staged_open(&file, staging, err) < 0 || fd_write_all(file.fd, head.data, head.len, path, err) < 0 ||
+	    fd_write_all(file.fd, body.data, body.len, path, err) < 0)
 		return -1;
 	return staged_commit_unsynced(&file, path, err);
 }
 
 void store_remember(const struct store *store, const char *topic, const char *key, struct span value)
 {
+	AUTO(arena) struct arena arena = ARENA_INIT;
 	struct error err = ERROR_INIT;
-	if (write_fact(store, topic, key, value, &err) < 0)
+	const char *head = arena_printf(&arena, "%s\n", digest_of(value).hex);
+	if (store_write(store, fact_path(&arena, store, topic, key), span_of(head), value, &err) < 0)
 		log_debug("not kept in the cache: %s", err.message);
 }

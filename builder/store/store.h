@@ -4,7 +4,8 @@
  *
  *     lock            every user holds it shared (flock); whoever gets it exclusively may empty tmp/
  *     in-use*         the entries that running commands use (in_use.h)
- *     builds/, sizes  what existing builds need (needs.h), and what was last measured (bound.h)
+ *     builds/         what existing builds need (needs.h)
+ *     envbuild-sizes  what was last measured (bound.h)
  *     blobs/HASH      downloads and page bodies
  *     checked/HASH    the state in which that blob last matched its hash; its mtime is the blob's last use
  *     folded/HASH/    a download that is mostly kept in a layer (fold.h)

@@ -18,6 +18,7 @@ enum { CHUNK = 256 << 10, ZLIB_MEMORY_LEVEL = 8, MARK_BIT = 1 };
 struct unfolding {
 	const struct store *store;
 	const char *sha256, *dir;
+	const struct store *into; /* gets the whole file */
 	int index_fd, layer_fd;
 	struct fold_header header;
 	struct folded_stream *streams;
@@ -204,7 +205,7 @@ static int write_download(struct blob *out, struct arena *arena, struct unfoldin
 {
 	if ((job->file->size && incoming_restart(job->file, err) < 0) || emit_download(job, err) < 0)
 		return -1;
-	return incoming_commit(out, arena, job->store, job->file, job->sha256, job->dir, err);
+	return incoming_commit(out, arena, job->into, job->file, job->sha256, job->dir, err);
 }
 
 static int add_to_crc(void *context, const void *data, size_t len, struct error *err)
@@ -250,15 +251,16 @@ static int mend(struct blob *out, struct arena *arena, struct unfolding *job, st
 
 /* STORE_DAMAGED if the fold was that and is now gone; `out` is set even then, if it could be mended. */
 static enum store_state restore(struct blob *out, struct arena *arena, const struct store *store, const char *sha256,
-				struct error *err)
+				const struct store *into, struct error *err)
 {
 	AUTO(arena) struct arena scratch = ARENA_INIT;
 	AUTO(incoming) struct incoming file = INCOMING_INIT;
-	struct unfolding job = { store, sha256, fold_dir(&scratch, store, sha256), .file = &file };
+	struct unfolding job = { store, sha256, fold_dir(&scratch, store, sha256), into, .file = &file };
 	/* As for a download, the others wait and then find it. */
-	if (incoming_resume(&file, &scratch, store, sha256, err) < 0)
+	if (incoming_resume(&file, &scratch, into, sha256, err) < 0)
 		return STORE_ERROR;
 	file.resumable = false;
+	file.made = store_download_time(store, sha256);
 	if (store_find_whole(out, arena, store, sha256) || !dir_exists(job.dir))
 		return STORE_INTACT;
 	int result = open_fold(&job, &scratch, err);
@@ -274,6 +276,17 @@ static enum store_state restore(struct blob *out, struct arena *arena, const str
 	return store_drop(store, job.dir, err) < 0 ? STORE_ERROR : STORE_DAMAGED;
 }
 
+/* A store that is read-only, another user's or full still has to give what it holds. */
+static bool restore_elsewhere(struct blob *out, struct arena *arena, const struct store *store, const char *sha256)
+{
+	struct error err = ERROR_INIT;
+	struct store temporary = { 0 };
+	if (dir_make_temporary(&temporary.dir, arena, NULL, &err) < 0 ||
+	    restore(out, arena, store, sha256, &temporary, &err) == STORE_ERROR)
+		log_debug("%s", err.message);
+	return out->path;
+}
+
 bool store_unfold(struct blob *out, struct arena *arena, const struct store *store, const char *sha256)
 {
 	AUTO(arena) struct arena scratch = ARENA_INIT;
@@ -282,7 +295,8 @@ bool store_unfold(struct blob *out, struct arena *arena, const struct store *sto
 	struct blob found = { 0 };
 	if (!dir_exists(dir))
 		return false;
-	if (restore(&found, arena, store, sha256, &err) == STORE_ERROR)
+	if (restore(&found, arena, store, sha256, store, &err) == STORE_ERROR && !found.path &&
+	    !restore_elsewhere(&found, arena, store, sha256))
 		log_warning("cannot put the download %s together again: %s", sha256, err.message);
 	if (found.path)
 		*out = found;
@@ -303,6 +317,6 @@ enum store_state store_check_fold(const struct store *store, const char *sha256,
 		return STORE_INTACT;
 	struct blob whole;
 	if (!store_find_whole(&whole, &scratch, store, sha256))
-		return restore(&whole, &scratch, store, sha256, err);
+		return restore(&whole, &scratch, store, sha256, store, err);
 	return store_drop(store, job.dir, err) < 0 ? STORE_ERROR : STORE_DAMAGED;
 }

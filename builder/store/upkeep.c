@@ -7,6 +7,7 @@
 #include "common/path.h"
 #include <dirent.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/param.h>
@@ -54,12 +55,18 @@ static int64_t modified(const char *path)
 	return lstat(path, &status) == 0 ? store_nanoseconds(status.st_mtim.tv_sec, status.st_mtim.tv_nsec) : 0;
 }
 
+#define HEX4 "[0-9a-f][0-9a-f][0-9a-f][0-9a-f]"
+
 /* Only names that we make count, in case the cache was pointed at a folder with other files. */
 static bool is_ours(const char *area, const char *name)
 {
 	if (str_is(area, "tmp"))
 		return store_is_staging_name(name);
-	return strchr(area, '/') ? !str_is(name, ".lock") : digest_valid(name);
+	if (str_is(area, "derived/logs"))
+		return fnmatch("*-" HEX4 HEX4 HEX4 ".log", name, 0) == 0 || store_is_staging_name(name);
+	if (str_is(area, "derived/facts"))
+		return fnmatch("[0-9]*.[0-9]*.*[0-9]", name, 0) == 0;
+	return digest_valid(name) || (strchr(area, '/') && store_is_staging_name(name));
 }
 
 struct store_lister {

@@ -36,6 +36,9 @@ const char *store_default_dir(struct arena *arena);
 MUST_CHECK int store_open_without_cleanup(struct store *out, struct arena *arena, const char *dir, struct error *err);
 /* Whether we make this name in "tmp": `--cache .` must not empty the user's own. */
 bool store_is_staging_name(const char *name);
+/* Replaces one of the store's own files with `head` and `body`, atomically but without syncing. */
+MUST_CHECK int store_write(const struct store *store, const char *path, struct span head, struct span body,
+			   struct error *err);
 struct store_entries store_list(struct arena *arena, const struct store *store);
 /* Without "tmp", and without walking the folders that `sizes` knows. That is text from store_sizes_text. */
 struct store_entries store_list_quickly(struct arena *arena, const char *dir, struct span sizes);

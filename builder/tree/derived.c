@@ -2,7 +2,6 @@
 #include "builder/store/in_use.h"
 #include "common/file.h"
 #include "common/log.h"
-#include "common/map.h"
 #include "common/path.h"
 #include "common/staged.h"
 #include "images/layer.h"
@@ -17,7 +16,7 @@
 /* Each key locks one byte of one file, so no lock files pile up. Where there are no locks, work is only repeated. */
 static bool lock_key(int fd, const char *key)
 {
-	struct flock byte = { .l_type = F_WRLCK, .l_start = hash_bytes(span_of(key)) & INT32_MAX, .l_len = 1 };
+	struct flock byte = store_lock_byte(key, F_WRLCK);
 	return fd >= 0 && TEMP_FAILURE_RETRY(fcntl(fd, F_OFD_SETLKW, &byte)) == 0;
 }
 

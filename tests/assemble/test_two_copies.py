@@ -9,7 +9,7 @@ import zipfile
 import pytest
 from support.images import noise
 from support.server import Server
-from support.sharing import EDITS, finish, overwrite, start
+from support.sharing import EDITS, finish, in_namespace, overwrite, start
 from support.wheels import make_wheel
 
 # The streams end at every bit of a byte, and one spans several pieces of the layer.
@@ -125,6 +125,16 @@ def test_another_layer_takes_the_wheel_over(project, first, download):
     project.envbuild("fetch", project.lock, "--to", "carried")
     assert (project.folder / "carried/blobs" / download.sha256).read_bytes() == download.content
     assert download.is_folded_into(second)
+
+
+def test_a_read_only_cache_gives_its_downloads(project, first, download, envbuild, namespaces):
+    script = f"""set -e; mount --bind cache cache; mount -o remount,ro,bind cache; mkdir tmp; export TMPDIR=$PWD/tmp
+                 $envbuild fetch {project.lock} --to carried
+                 $envbuild {project.manifest} --no-verify --offline -o second"""
+    done = in_namespace(envbuild, script)
+    assert done.returncode == 0 and "warning" not in done.stderr, done.stderr
+    assert (project.folder / "carried/blobs" / download.sha256).read_bytes() == download.content
+    assert not list(project.folder.glob("tmp/*"))
 
 
 def test_what_was_fetched_stays_whole(project, first, download, envbuild):

@@ -153,7 +153,30 @@ def test_moved_copied_and_replaced_builds(project, envbuild):
 def test_a_rebuild_keeps_what_its_promoted_build_needs(project, envbuild):
     envbuild("rebuild", project.manifest_of("web"), "--static")
     project.squeeze()
-    assert project.has("web")
+    assert project.has("web") and project.states() == {"web": "present", "other": "present"}
+
+
+def test_a_moved_build_outlasts_the_pruning_of_its_links(project, envbuild):
+    project.make("web")
+    project.make("gone")
+    shutil.rmtree(project.folder / "out/gone")
+    (project.folder / "far").mkdir()
+    (project.folder / "out/web").rename(project.folder / "far/away")
+    envbuild("cache", "prune", "--derived")
+    project.squeeze()
+    assert project.download("web").exists() and not project.download("gone").exists()
+
+
+def test_the_users_own_files_in_the_cache_stay(project, envbuild):
+    names = ["builds/notes", "sizes", "derived/tables/a.csv", "derived/images/a.png", "derived/logs/train.log"]
+    names += ["derived/facts/a.txt", "facts/cats/a.txt", "tmp/a", "blobs/a", "folded/a"]
+    for name in names:
+        (project.cache / name).parent.mkdir(parents=True, exist_ok=True)
+        (project.cache / name).write_text("mine")
+        project.age(name, 100)
+    project.squeeze()
+    envbuild("cache", "prune", "--max-size", "0")
+    assert {(project.cache / name).read_text() for name in names} == {"mine"}
 
 
 def test_builds_on_another_filesystem(project, envbuild, namespaces):
@@ -214,10 +237,21 @@ def test_downloads_from_before_the_records_stay_without_a_link(project):
     assert project.download("old").exists() and not project.unpacked("old")
 
 
+def test_a_download_from_before_the_records_keeps_its_age_through_folding(project, envbuild):
+    project.index.add("large", files={"large/data": noise(10 << 20)})
+    project.make("large")
+    shutil.rmtree(project.cache / "builds")
+    (project.cache / "in-use").unlink()
+    envbuild("cache", "prune", "--derived")
+    shutil.rmtree(project.make("large").folder)
+    project.squeeze()
+    assert list(project.cache.glob("folded/*"))
+
+
 def test_a_torn_record_keeps_the_build(project):
     project.make("web")
     os.truncate(next(project.cache.glob("builds/*")), 100)
-    (project.cache / "sizes").write_bytes(b"\0 torn\n\n12")
+    (project.cache / "envbuild-sizes").write_bytes(b"\0 torn\n\n12")
     project.squeeze()
     assert project.has("web")
 

@@ -35,7 +35,7 @@ def test_an_output_that_holds_a_mount_is_refused(envbuild, first, mine, place, c
         ("out/.a.candidate/rootfs/mnt", REBUILD),
         ("cache/tmp/.envbuild-killed/mnt", BUILD),
         ("cache/tmp/.envbuild-killed", BUILD),
-        ("cache/derived/bytecode/some/mnt", "! $envbuild cache prune --derived"),
+        (f"cache/derived/bytecode/{'0' * 64}/mnt", "! $envbuild cache prune --derived"),
     ],
 )
 def test_leftovers_are_removed_around_a_mount(envbuild, first, mine, place, command):

@@ -1,6 +1,7 @@
 #include "workflows/rebuild/rebuild.h"
 #include "builder/lock/own_files.h"
 #include "builder/manifest/read/read.h"
+#include "builder/store/needs.h"
 #include "common/file.h"
 #include "common/log.h"
 #include "common/path.h"
@@ -193,6 +194,7 @@ static int promote(struct rebuild *rebuild, const char *candidate, struct error 
 {
 	if (output_move(candidate, rebuild->result->output, err) < 0 || save_lock_if_new(rebuild, err) < 0)
 		return -1;
+	needs_adopt_build(rebuild->builder.store, rebuild->result->output, rebuild->result->image);
 	rebuild->result->outcome = REBUILD_PROMOTED;
 	return 0;
 }
