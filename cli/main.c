@@ -168,15 +168,16 @@ static int dispatch(struct arena *arena, int argc, char **argv, struct error *er
 	return run_within_bound(command, &invocation, err);
 }
 
-enum { LARGEST_HEAP_BLOCK = 4 << 20 };
+enum { LARGEST_HEAP_BLOCK = 4 << 20, MOST_HEAPS = 8 };
 
 int main(int argc, char **argv)
 {
 	/* So that a file-size limit is an error that names the file. */
 	signal(SIGXFSZ, SIG_IGN);
-	/* glibc would raise these to 32 and 64 MB, and each thread would then keep that much of what it has freed. */
+	/* glibc would give each thread a heap of its own, and let each keep up to 64 MB that was freed. */
 	mallopt(M_MMAP_THRESHOLD, LARGEST_HEAP_BLOCK);
-	mallopt(M_TRIM_THRESHOLD, 2 * LARGEST_HEAP_BLOCK);
+	mallopt(M_TRIM_THRESHOLD, LARGEST_HEAP_BLOCK);
+	mallopt(M_ARENA_MAX, MOST_HEAPS);
 	AUTO(arena) struct arena arena = ARENA_INIT;
 	struct error err = ERROR_INIT;
 	int status = dispatch(&arena, argc - 1, argv + 1, &err);

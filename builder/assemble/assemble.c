@@ -20,8 +20,8 @@
 #include <malloc.h>
 #include <sys/param.h>
 
-/* Each has threads of its own. */
-enum { MOST_LAYERS_AT_ONCE = 8 };
+/* Each has up to eight threads of its own, with their buffers. */
+enum { MOST_LAYERS_AT_ONCE = 4 };
 /* The verifier and the records. */
 enum { LAYERS_ABOVE_STEPS = 2 };
 
