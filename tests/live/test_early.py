@@ -74,6 +74,7 @@ def test_the_report_is_that_of_one_check_at_a_time(venv, kiln, fault):
         "print('out of memory', flush=True); os.abort()",
         "os.kill(os.getpid(), 9)",
         "raise RuntimeError('CUDNN_STATUS_INTERNAL_ERROR')",
+        "print('what(): CUBLAS_STATUS_NOT_INITIALIZED', flush=True); os.abort()",
     ],
 )
 def test_a_shortage_counts_only_if_it_repeats_alone(venv, kiln, fault):
@@ -81,19 +82,35 @@ def test_a_shortage_counts_only_if_it_repeats_alone(venv, kiln, fault):
     assert (report.status("operations"), report["findings"], tries(kiln)) == ("passed", [], 2)
 
 
-def test_so_does_an_imports(venv, kiln):
+@pytest.mark.parametrize(
+    "error", ["MemoryError", "ImportError('libkiln.so: failed to map segment from shared object')"]
+)
+def test_so_does_an_imports(venv, kiln, error):
     ended = venv.folder / "ended"
     failed = f"open('{ended}.wanted', 'w')"
     holds = f"while not os.path.exists('{ended}.wanted'): time.sleep(0.01)\ntime.sleep(0.5); open('{ended}', 'w')"
-    needs = f"if not os.path.exists('{ended}'): {failed}; raise MemoryError"
+    needs = f"if not os.path.exists('{ended}'): {failed}; raise {error}"
     report = venv.verify(WAIT=1, FAULT=holds, ON_IMPORT=needs, **kiln)
     assert (report.status("imports"), report["findings"], tries(kiln)) == ("passed", [], 1)
 
 
-@pytest.mark.parametrize("fault", ["os.abort()", "total.append(1)", "raise RuntimeError('an illegal memory access')"])
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "os.abort()",
+        "total.append(1)",
+        "raise RuntimeError('an illegal memory access')",
+        "raise RuntimeError('Call to cuMemcpyDtoH results in CUDA_ERROR_ILLEGAL_ADDRESS')",
+    ],
+)
 def test_a_crash_or_a_wrong_number_gets_no_second_try(venv, kiln, fault):
     report = venv.verify(status=1, WAIT=1, FAULT=f"if tries() == 1: {fault}", **kiln)
     assert (report.only_error("kernel-failed")["check"], tries(kiln)) == ("operations", 1)
+
+
+def test_nor_does_a_kernels_assertion(venv, kiln):
+    report = venv.verify(WAIT=1, FAULT="if tries() == 1: raise RuntimeError('device-side assert triggered')", **kiln)
+    assert ([finding["check"] for finding in report["findings"]], tries(kiln)) == (["operations"], 1)
 
 
 def test_a_hang_is_its_checks_finding_and_is_waited_for_once(venv, kiln):

@@ -3,6 +3,7 @@
 #include "common/log.h"
 #include "common/parallel.h"
 #include "common/resources.h"
+#include "verify/live/failure.h"
 #include <math.h>
 #include <pthread.h>
 #include <signal.h>
@@ -21,9 +22,14 @@ static const char *const signs_of_shortage[] = {
 	"OUT_OF_MEMORY",
 	"MemoryError",
 	"Cannot allocate memory",
+	"cannot allocate memory for",
+	"Memory allocation still failed",
+	"memory allocation of",
+	"failed to map segment",
 	"bad_alloc",
 	"ALLOC_FAILED",
 	"ALLOCATION_FAILED",
+	"STATUS_NOT_INITIALIZED", /* cuBLAS and cuDNN, with no memory for a handle */
 	"RESOURCE_EXHAUSTED",
 	"SIGKILL",
 	"Killed",
@@ -31,17 +37,15 @@ static const char *const signs_of_shortage[] = {
 	"can't start new thread",
 	"Too many open files",
 	"No space left",
+	"Disk quota exceeded",
 	"already in use",
 	"busy or unavailable",
 	NULL,
 };
 
-/* No shortage causes these, and a second try could hide one that comes and goes. */
-static const char *const signs_of_fault[] = {
-	"wrong result",	       "wrong-result",	     "illegal memory access",
-	"illegal instruction", "misaligned address", "unspecified launch failure",
-	"ECC error",	       "crashed with",	     NULL,
-};
+/* A second try could hide one that comes and goes. Beside a sign of shortage, it may follow from that. */
+static const char *const signs_of_fault[] = { "wrong result",	    "wrong-result",	 "crashed with",
+					      "device-side assert", "CUDA_ERROR_ASSERT", NULL };
 
 enum early_state { EARLY_WAITING, EARLY_RUNNING, EARLY_ENDED, EARLY_DROPPED };
 
@@ -193,7 +197,7 @@ bool early_may_have_crowded_out(const struct job *job)
 		return true;
 	/* An import may have taken all of the GPU's memory, as TensorFlow does. Libraries then fail in many words. */
 	return job->ran_early && job->gpu && job_failure(job) && !job->result.signal &&
-	       !str_contains_any(output, signs_of_fault);
+	       !str_contains_any(output, signs_of_fault) && !failure_is_kernel_fault(output);
 }
 
 void early_finish(struct early *early)

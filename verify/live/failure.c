@@ -42,6 +42,31 @@ bool failure_needs_gpu(const char *evidence)
 	return false;
 }
 
+bool failure_is_kernel_fault(const char *evidence)
+{
+	/* The driver's descriptions, and its names for them, which Numba gives instead. */
+	static const char *const faults[] = {
+		"illegal memory access",
+		"illegal instruction",
+		"misaligned address",
+		"unspecified launch failure",
+		"hardware stack error",
+		"invalid program counter",
+		"ECC error",
+		"uncorrectable NVLink error",
+		"CUDA_ERROR_ILLEGAL_ADDRESS",
+		"CUDA_ERROR_ILLEGAL_INSTRUCTION",
+		"CUDA_ERROR_MISALIGNED_ADDRESS",
+		"CUDA_ERROR_LAUNCH_FAILED",
+		"CUDA_ERROR_HARDWARE_STACK_ERROR",
+		"CUDA_ERROR_INVALID_PC",
+		"CUDA_ERROR_ECC_UNCORRECTABLE",
+		"CUDA_ERROR_NVLINK_UNCORRECTABLE",
+		NULL,
+	};
+	return str_contains_any(evidence, faults);
+}
+
 void failure_blame_slim(const struct live *live, struct finding *finding)
 {
 	const struct environment *environment = live->verification->environment;

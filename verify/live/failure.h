@@ -16,3 +16,5 @@ struct finding *failure_find_missing_file(const struct live *live, const char *e
 void failure_add_steps(struct live *live, const struct job *job, const char *subject, struct finding finding);
 /* Whether the process failed because there is no GPU or no driver. On a host without one, that is not its fault. */
 bool failure_needs_gpu(const char *evidence);
+/* Whether the GPU stopped a running kernel. */
+bool failure_is_kernel_fault(const char *evidence);

@@ -5,16 +5,8 @@
 #include "verify/live/failure.h"
 #include "verify/model/roots.h"
 
-static const char *const kernel_faults[] = {
-	"illegal memory access",
-	"illegal instruction",
-	"misaligned address",
-	"unspecified launch failure",
-	"invalid device function",
-	"undefined symbol",
-	"cannot open shared object file",
-	NULL,
-};
+static const char *const load_faults[] = { "invalid device function", "undefined symbol",
+					   "cannot open shared object file", NULL };
 static const char *const cpu_builds[] = { "Not compiled with CUDA support", "CPU-only version", NULL };
 static const char *const compile_faults[] = { "Error building extension", "Ninja build failed", NULL };
 static const char *const refusals[] = {
@@ -93,7 +85,8 @@ static bool is_fault(const struct live *live, struct finding *finding, const str
 	else if (str_contains_any(step->detail, cpu_builds))
 		finding->code = CODE_NO_GPU_SUPPORT;
 	else
-		return step->cut_short || str_contains_any(step->detail, kernel_faults);
+		return step->cut_short || failure_is_kernel_fault(step->detail) ||
+		       str_contains_any(step->detail, load_faults);
 	return true;
 }
 
