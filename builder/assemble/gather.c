@@ -103,9 +103,10 @@ static int run_task(void *context, size_t index, struct error *err)
 {
 	struct unpack_task *task = ((struct unpack_task **)context)[index];
 	int result = obtain_package(task, err);
-	arena_cleanup(&task->download);
 	if (task->has_turn)
 		sem_post(task->turns);
+	/* After its turn, since removing a download that has reached the disk can wait for seconds. */
+	arena_cleanup(&task->download);
 	return result;
 }
 

@@ -168,15 +168,18 @@ static int write_fold(const struct store *store, const struct blob *blob, const 
 		      struct folded_file file, const char *layer, struct error *err)
 {
 	AUTO(arena) struct arena arena = ARENA_INIT;
-	const char *scratch, *area;
-	if (store_make_scratch(&scratch, &arena, store, err) < 0 || store_area(&area, &arena, store, "folded", err) < 0)
+	const char *staging, *area;
+	if (store_make_scratch(&staging, &arena, store, err) < 0 || store_area(&area, &arena, store, "folded", err) < 0)
 		return -1;
-	/* The scratch folder itself is private, and the cache may be a group's. */
-	const char *staging = path_join(&arena, scratch, "fold"), *index = path_join(&arena, staging, FOLD_INDEX);
+	/* The scratch folder itself becomes the entry: removing one can wait for the disk, and holds up all staging
+	 * meanwhile. It is private, and the cache may be a group's. */
+	struct stat shared;
+	if (stat(area, &shared) < 0 || chmod(staging, shared.st_mode & ALLPERMS) < 0)
+		return error_sys(err, ERR_DISK, "cannot set the mode of '%s'", staging);
+	const char *index = path_join(&arena, staging, FOLD_INDEX);
 	struct fold_header header = { blob->size, fold->streams.len, file };
 	snprintf(header.unpacked, sizeof(header.unpacked), "%s", path_relative(&arena, store->dir, fold->unpacked));
-	if (dir_make(staging, err) < 0 ||
-	    link_layer(store, blob, layer, path_join(&arena, staging, FOLD_LAYER), err) < 0 ||
+	if (link_layer(store, blob, layer, path_join(&arena, staging, FOLD_LAYER), err) < 0 ||
 	    (fold->streams.len ? write_index(index, blob, &header, fold, err)
 			       : file_write(index, (struct span){ (char *)&header, sizeof(header) }, 0644, err)) < 0)
 		return -1;
