@@ -8,7 +8,6 @@
 #include "images/layer.h"
 #include <fcntl.h>
 
-#define BLOB_NAME "layer.tar.gz"
 /* Part of the keys of steps too, so it does not follow the release. */
 #define KEY_FORMAT "0.1.0 2"
 
@@ -174,7 +173,7 @@ static struct shared_file describe_blob(const struct layer_digests *digests)
 static int write_layer(struct layer_digests *out, struct shared_file *file, struct derived *kept, struct lister *lister,
 		       const struct nodes *nodes, struct error *err)
 {
-	const char *path = path_join(lister->arena, kept->staging, BLOB_NAME);
+	const char *path = path_join(lister->arena, kept->staging, STORE_LAYER_FILE);
 	if (list_nodes(lister, nodes, err) < 0 || derived_begin(kept, err) < 0)
 		return -1;
 	AUTO(fd) int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, BLOB_MODE);
@@ -267,7 +266,7 @@ static int find_or_write(struct kept_layer *out, struct arena *arena, struct lis
 	AUTO(derived) struct derived kept = DERIVED_INIT;
 	if (derived_claim(&kept, lister->arena, lister->assembly->builder->store, "layers", key->hex, err) < 0)
 		return -1;
-	out->path = path_join(arena, kept.dir, BLOB_NAME);
+	out->path = path_join(arena, kept.dir, STORE_LAYER_FILE);
 	out->file = arena_new(arena, struct shared_file);
 	struct layout_layer *layer = &out->described;
 	struct layer_digests digests;
@@ -358,7 +357,7 @@ enum store_state layer_check_kept(const struct store *store, const char *key, st
 	if (state == STORE_INTACT) {
 		struct shared_file file = describe_blob(&digests);
 		file.sha256 = digests.blob.hex;
-		state = shared_file_check(&file, AT_FDCWD, path_join(&scratch, kept.dir, BLOB_NAME), err);
+		state = shared_file_check(&file, AT_FDCWD, path_join(&scratch, kept.dir, STORE_LAYER_FILE), err);
 	}
 	return state == STORE_DAMAGED && store_drop(store, kept.dir, err) < 0 ? STORE_ERROR : state;
 }

@@ -73,7 +73,7 @@ uint64_t store_folded_size(const struct store *store, const char *sha256)
 	AUTO(fd) int fd = open(path_join(&scratch, dir, FOLD_INDEX), O_RDONLY | O_CLOEXEC);
 	struct fold_header header;
 	bool present = fd >= 0 && read(fd, &header, sizeof(header)) == sizeof(header) &&
-		       file_is_regular(path_join(&scratch, dir, FOLD_LAYER));
+		       file_is_regular(path_join(&scratch, dir, STORE_LAYER_FILE));
 	if (present)
 		futimens(fd, NULL);
 	return present ? header.size : 0;
@@ -179,7 +179,7 @@ static int write_fold(const struct store *store, const struct blob *blob, const 
 	const char *index = path_join(&arena, staging, FOLD_INDEX);
 	struct fold_header header = { blob->size, fold->streams.len, file };
 	snprintf(header.unpacked, sizeof(header.unpacked), "%s", path_relative(&arena, store->dir, fold->unpacked));
-	if (link_layer(store, blob, layer, path_join(&arena, staging, FOLD_LAYER), err) < 0 ||
+	if (link_layer(store, blob, layer, path_join(&arena, staging, STORE_LAYER_FILE), err) < 0 ||
 	    (fold->streams.len ? write_index(index, blob, &header, fold, err)
 			       : file_write(index, (struct span){ (char *)&header, sizeof(header) }, 0644, err)) < 0)
 		return -1;

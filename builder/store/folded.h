@@ -6,7 +6,6 @@
 #include <time.h>
 
 #define FOLD_INDEX "index"
-#define FOLD_LAYER "layer.tar.gz"
 
 struct fold_header {
 	uint64_t size, stream_count;

@@ -57,7 +57,7 @@ static int open_fold(struct unfolding *job, struct arena *arena, struct error *e
 {
 	struct stat index;
 	if (open_part(&job->index_fd, arena, job->dir, FOLD_INDEX, err) < 0 ||
-	    open_part(&job->layer_fd, arena, job->dir, FOLD_LAYER, err) < 0 ||
+	    open_part(&job->layer_fd, arena, job->dir, STORE_LAYER_FILE, err) < 0 ||
 	    read_exactly(job, job->index_fd, &job->header, sizeof(job->header), 0, err) < 0)
 		return -1;
 	uint64_t count = job->header.stream_count;
@@ -171,7 +171,7 @@ static int emit_file(struct unfolding *job, struct error *err)
 		return open_unpacked(&fd, &scratch, job, job->header.file.number, err) < 0
 			       ? -1
 			       : emit_range(job, fd, &(uint64_t){ 0 }, job->header.size, err);
-	if (archive_open(&tar, path_join(&scratch, job->dir, FOLD_LAYER), err) < 0)
+	if (archive_open(&tar, path_join(&scratch, job->dir, STORE_LAYER_FILE), err) < 0)
 		return -1;
 	struct archive_item item;
 	for (uint64_t position = 0; position <= job->header.file.position; position++) {

@@ -194,9 +194,8 @@ void store_use_download(const struct store *store, const char *sha256)
 	utimensat(AT_FDCWD, arena_printf(&scratch, "%s/folded/%s/index", store->dir, sha256), NULL, 0);
 }
 
-uint64_t store_entries_count(struct store_entries *entries)
+void store_entries_count(struct store_entries *entries)
 {
-	uint64_t total = 0;
 	vec_each (entry, entries)
 		if (entry->layer)
 			entry->layer->counted = false;
@@ -204,9 +203,7 @@ uint64_t store_entries_count(struct store_entries *entries)
 		entry->size = entry->own_size + (entry->layer && !entry->layer->counted ? entry->layer->size : 0);
 		if (entry->layer)
 			entry->layer->counted = true;
-		total += entry->size;
 	}
-	return total;
 }
 
 const char *store_fingerprint(struct arena *arena, const char *dir)

@@ -46,8 +46,8 @@ const char *store_sizes_text(struct arena *arena, const struct store_entries *en
 void store_entry_measure(struct store_entry *entry);
 /* As store_use, and makes now its last use, without reading it. */
 void store_use_download(const struct store *store, const char *sha256);
-/* Counts each layer for the first entry that has it, and returns the total. */
-uint64_t store_entries_count(struct store_entries *entries);
+/* Counts each layer for the first entry that has it. */
+void store_entries_count(struct store_entries *entries);
 /* Changes whenever an entry other than a fact comes or goes. It costs a few system calls. */
 const char *store_fingerprint(struct arena *arena, const char *dir);
 
