@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 enum { COPY_CHUNK = 256 * 1024, MAX_READ_SIZE = 1 << 30 };
 
@@ -24,6 +25,12 @@ bool dir_exists(const char *path)
 {
 	struct stat status;
 	return path && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool dir_is_noexec(const char *path)
+{
+	struct statvfs status;
+	return statvfs(path, &status) == 0 && (status.f_flag & ST_NOEXEC);
 }
 
 int fd_read_all(struct buf *out, int fd, const char *name, struct error *err)

@@ -8,6 +8,8 @@
 bool file_exists(const char *path); /* these three follow symlinks */
 bool file_is_regular(const char *path);
 bool dir_exists(const char *path);
+/* Whether its filesystem is mounted so that nothing there can be run. */
+bool dir_is_noexec(const char *path);
 
 /* NUL-terminated. Reads pipes and /proc as well. */
 MUST_CHECK int file_read(struct span *out, struct arena *arena, const char *path, struct error *err);

@@ -17,7 +17,6 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -61,8 +60,7 @@ static void set_default(struct container_launch *launch, const char *name, const
 
 int runner_check_folder(const char *dir, struct error *err)
 {
-	struct statvfs status;
-	if (statvfs(dir, &status) < 0 || !(status.f_flag & ST_NOEXEC))
+	if (!dir_is_noexec(dir))
 		return 0;
 	error_format(err, ERR_HOST, "no program of the image can start here, since its filesystem is mounted noexec");
 	return error_hint(err, "keep builds (-o) and the cache (--cache) on another filesystem");

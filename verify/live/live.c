@@ -6,7 +6,6 @@
 #include "common/process.h"
 #include "verify/live/frameworks.h"
 #include "verify/live/job.h"
-#include <sys/statvfs.h>
 
 EMBED(probe_program, "envbuild-probe")
 /* Every file of verify/live/python: its name, a NUL, its text and a NUL. */
@@ -66,12 +65,6 @@ static void prepare_variables(struct live *live)
 	}
 }
 
-static bool is_noexec(const char *folder)
-{
-	struct statvfs status;
-	return statvfs(folder, &status) == 0 && (status.f_flag & ST_NOEXEC);
-}
-
 /* What the checks compile is run from here. Real programs keep that in the home folder, which hardened hosts allow. */
 static int make_folder(struct live *live, struct error *err)
 {
@@ -80,7 +73,7 @@ static int make_folder(struct live *live, struct error *err)
 	struct strlist others = STRLIST(live->arena, "/var/tmp", str_unless_empty(getenv("HOME")));
 	vec_each (parent, &others) {
 		const char *folder;
-		if (is_noexec(live->folder) && !is_noexec(*parent) &&
+		if (dir_is_noexec(live->folder) && !dir_is_noexec(*parent) &&
 		    dir_make_temporary(&folder, live->arena, *parent, &ERROR_INIT) == 0)
 			live->folder = folder;
 	}
